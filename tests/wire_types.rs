@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use duddy::engine::frames::{FromPage, ToPage};
+use duddy::engine::page::frames::{FromPage, ToPage};
 use ts_rs::{Config, TS, TypeVisitor};
 
 struct Declarations {

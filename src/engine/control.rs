@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::frames::ToPage;
-use super::history::Summary;
+use super::page::frames::ToPage;
 use super::record::Plan;
 use super::state::State;
+use super::store::history::Summary;
 use super::view::{Brief, PlanView, StepView};
 use super::{Engine, LONGEST_WAIT};
 use crate::canvas::problem::ProblemKind;

@@ -6,20 +6,11 @@
 mod control;
 mod drive;
 pub mod events;
-pub mod frames;
-mod glance;
-pub mod history;
-pub mod import;
-pub mod link;
-pub mod pages;
-mod prepare;
-mod propose;
+pub mod page;
+pub mod propose;
 mod record;
-mod recovery;
-mod scene;
-pub mod selection;
-mod session;
 mod state;
+pub mod store;
 mod undo;
 pub mod view;
 
@@ -30,17 +21,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use self::history::History;
-use self::pages::PageSummary;
+use self::page::pages::{Page, PageSummary};
 use self::state::Shared;
+use self::store::history::History;
 use crate::comfyui::{self, Comfy, HostFacts};
 use crate::packs::Packs;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::settings::Settings;
 
+pub use self::page::session::Session;
+pub use self::page::sight::Sight;
 pub use self::propose::{MOST_WAITING, Precheck};
-pub use self::scene::Sight;
-pub use self::session::Session;
 
 /// Many MCP clients give up on a call after 60 s, so no call waits longer than this.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(45);
@@ -134,7 +125,7 @@ impl Engine {
 
     /// Whether a page could take a plan now.
     pub fn has_page(&self) -> bool {
-        !self.is_restarting() && self.shared.read(|it| it.pages.iter().any(pages::Page::is_ready))
+        !self.is_restarting() && self.shared.read(|it| it.pages.iter().any(Page::is_ready))
     }
 
     /// Whether a plan has asked for a restart that is about to end this server.

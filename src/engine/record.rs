@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::frames::Applied;
-use super::pages::PageKey;
+use super::page::frames::Applied;
+use super::page::pages::PageKey;
 use crate::canvas::graph::{NodeId, NodeIdentity};
 use crate::canvas::op::CanvasStep;
 use crate::packs::{FileUndo, PackStep};

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::events::EventLog;
-use super::frames::ToPage;
-use super::history::History;
-use super::pages::Pages;
+use super::page::frames::ToPage;
+use super::page::pages::Pages;
+use super::page::selection::Published;
 use super::record::Plan;
-use super::selection::Published;
+use super::store::history::History;
 use super::view::Brief;
 use crate::plan::error::Result;
 use crate::plan::id::{PlanId, Workflow};

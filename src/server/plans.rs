@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::answer::{Body, Data};
 use crate::engine::Engine;
-use crate::engine::import::{Import, Imported};
+use crate::engine::propose::import::{Import, Imported};
 use crate::engine::view::{PlanView, StepView};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::PlanId;

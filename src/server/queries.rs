@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::LARGEST_REQUEST;
 use super::answer::{Body, Data};
 use crate::VERSION;
-use crate::engine::history::MOST_PLANS;
+use crate::engine::store::history::MOST_PLANS;
 use crate::engine::{Health, MOST_WAITING};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::proposal::MOST_STEPS;

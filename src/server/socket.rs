@@ -13,8 +13,8 @@ use serde::Deserialize;
 use super::Server;
 use super::access::refusal;
 use crate::engine::Session;
-use crate::engine::frames::{FromPage, ToPage};
-use crate::engine::link::{Outbox, outbox};
+use crate::engine::page::frames::{FromPage, ToPage};
+use crate::engine::page::link::{Outbox, outbox};
 use crate::plan::error::{ErrorKind, Result};
 
 /// A canvas of many thousands of nodes comes in one frame.

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::report::report;
 use super::{Call, Caller, Nature, Output, Tool};
-use crate::engine::import::{Import, Imported};
+use crate::engine::propose::import::{Import, Imported};
 use crate::plan::error::Result;
 
 pub const TOOLS: &[Tool] = &[Tool::of::<ImportWorkflow>()];

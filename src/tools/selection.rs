@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Call, Caller, Nature, Output, Tool};
 use crate::canvas::graph::NodeId;
 use crate::canvas::secret::REDACTED;
-use crate::engine::selection::WidgetText;
+use crate::engine::page::selection::WidgetText;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::lenient;
 use crate::plan::proposal::Proposal;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use duddy::canvas::graph::Canvas;
 use duddy::canvas::problem::ProblemKind;
-use duddy::engine::history::MOST_PLANS;
-use duddy::engine::link::{Outgoing, outbox};
+use duddy::engine::page::link::{Outgoing, outbox};
+use duddy::engine::store::history::MOST_PLANS;
 use duddy::engine::view::Brief;
 use duddy::engine::{Engine, LONGEST_WAIT, Session};
 use duddy::plan::error::ErrorKind;

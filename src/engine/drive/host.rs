@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::{Driver, Ending, Moved, Stepped};
 use crate::canvas::problem::ProblemKind;
-use crate::engine::history::Writes;
-use crate::engine::prepare::written;
+use crate::engine::propose::prepare::written;
 use crate::engine::record::Action;
 use crate::engine::state::Restart;
+use crate::engine::store::history::Writes;
 use crate::packs::{PackStep, StepError};
 use crate::plan::change::{HostChange, What};
 use crate::plan::error::Error;

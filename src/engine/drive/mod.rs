@@ -4,6 +4,7 @@ mod canvas;
 mod ending;
 mod host;
 mod pace;
+mod recovery;
 mod run;
 mod waiting;
 
@@ -16,7 +17,7 @@ use tokio::time::timeout;
 use self::ending::{Ending, Moved, Stepped};
 use self::pace::Pacer;
 use super::Engine;
-use super::pages::PageKey;
+use super::page::pages::PageKey;
 use super::record::{Action, Plan};
 use super::state::State;
 use crate::canvas::problem::ProblemKind;

@@ -7,7 +7,7 @@ use super::{Driver, Ending, Moved, Stepped};
 use crate::canvas::change::NodeLabel;
 use crate::canvas::problem::ProblemKind;
 use crate::canvas::simulation::paid_nodes;
-use crate::engine::frames::{Refusal, Reply, Request};
+use crate::engine::page::frames::{Refusal, Reply, Request};
 use crate::engine::record::Plan;
 use crate::engine::state::State;
 use crate::plan::change::{HostChange, What};

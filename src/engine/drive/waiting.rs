@@ -7,8 +7,8 @@ use tokio::time::timeout;
 
 use super::{Driver, Ending, Moved};
 use crate::canvas::problem::ProblemKind;
+use crate::engine::page::session::STOPPED;
 use crate::engine::record::Plan;
-use crate::engine::session::STOPPED;
 use crate::engine::state::State;
 use crate::plan::error::Result;
 use crate::plan::machine::Event;

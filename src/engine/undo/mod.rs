@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Engine;
-use super::frames::{Reply, Request, ToPage};
-use super::history::Writes;
-use super::pages::PageKey;
+use super::page::frames::{Reply, Request, ToPage};
+use super::page::pages::PageKey;
+use super::page::sight::{READ_PATIENCE, Sight};
 use super::record::{Plan, Traces};
-use super::scene::{READ_PATIENCE, Sight};
 use super::state::State;
+use super::store::history::Writes;
 use crate::canvas::problem::ProblemKind;
 use crate::packs::FileUndo;
 use crate::plan::change::{HostChange, What};

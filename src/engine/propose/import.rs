@@ -5,16 +5,16 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Engine;
+use super::Origin;
 use super::prepare::{Prepared, surroundings};
-use super::propose::Origin;
-use super::scene::Sight;
-use super::view::PlanView;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::Rect;
 use crate::canvas::import::{self, Script, Unreadable, Workflow, Written};
 use crate::canvas::problem::ProblemKind::{MissingModel, UnknownNodeType};
 use crate::canvas::secret::{REDACTED, redact};
+use crate::engine::Engine;
+use crate::engine::page::sight::Sight;
+use crate::engine::view::PlanView;
 use crate::plan::change::What;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::policy::Policy;
@@ -181,7 +181,7 @@ fn notes(remarks: Vec<String>) -> Option<String> {
 }
 
 /// Why an import cannot be made. All that must be installed is listed at once, each thing once.
-pub(super) fn refusal(Prepared { mut problems, warnings, .. }: Prepared) -> Error {
+pub(in crate::engine) fn refusal(Prepared { mut problems, warnings, .. }: Prepared) -> Error {
     if problems.iter().all(|problem| problem.kind != UnknownNodeType) {
         return Error::invalid_steps(problems);
     }
@@ -198,7 +198,11 @@ pub(super) fn refusal(Prepared { mut problems, warnings, .. }: Prepared) -> Erro
 }
 
 /// A secret may sit in a widget with a harmless name, and flow from there into a secret one.
-pub(super) fn withhold(secrets: &HashSet<String>, steps: &mut [Step], prepared: &mut Prepared) {
+pub(in crate::engine) fn withhold(
+    secrets: &HashSet<String>,
+    steps: &mut [Step],
+    prepared: &mut Prepared,
+) {
     let mask = |value: &mut Value| redact(value, &|text| secrets.contains(text));
     for args in steps.iter_mut().map(|step| &mut step.args) {
         for field in ["value", "widgets", "properties"] {

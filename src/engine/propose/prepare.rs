@@ -6,16 +6,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::Engine;
-use super::history::{Refs, Writes};
-use super::record::{Action, Plan};
-use super::scene::Sight;
-use super::state::State;
 use crate::canvas::catalog::Catalog;
 use crate::canvas::change::{CanvasChange, NodeLabel};
 use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::canvas::simulation::{Context, Simulated, Simulation};
+use crate::engine::Engine;
+use crate::engine::page::sight::Sight;
+use crate::engine::record::{Action, Plan};
+use crate::engine::state::State;
+use crate::engine::store::history::{Refs, Writes};
 use crate::packs::{self, PackStep};
 use crate::plan::change::{Change, Effect, Effects, FileChange, HostChange, What};
 use crate::plan::error::Result;
@@ -137,7 +137,7 @@ impl Prepared {
 }
 
 impl Engine {
-    pub(super) async fn prepare(
+    pub(in crate::engine) async fn prepare(
         &self,
         draft: Draft<'_>,
         sight: Option<&Sight>,
@@ -228,7 +228,7 @@ impl Engine {
     }
 
     /// A model or a node type may have been added a moment ago, so what is doubted is fetched once more.
-    pub(super) async fn simulate(
+    pub(in crate::engine) async fn simulate(
         &self,
         draft: &Draft<'_>,
         canvas: &Canvas,
@@ -313,7 +313,10 @@ pub fn written(writes: &Writes, pack: Option<&str>) -> Vec<FileChange> {
 }
 
 /// The refs of earlier plans on this workflow, and where unfinished ones will put their nodes.
-pub(super) fn surroundings(state: &State, sight: Option<&Sight>) -> Result<(Refs, Vec<Rect>)> {
+pub(in crate::engine) fn surroundings(
+    state: &State,
+    sight: Option<&Sight>,
+) -> Result<(Refs, Vec<Rect>)> {
     let Some(Sight { workflow, .. }) = sight else { return Ok(Default::default()) };
     let changes = unfinished_on(state, &workflow.handle).flat_map(|plan| &plan.review.changes);
     let reserved = changes.filter_map(|change| match &change.what {
@@ -323,7 +326,7 @@ pub(super) fn surroundings(state: &State, sight: Option<&Sight>) -> Result<(Refs
     Ok((refs_on(state, &workflow.handle)?, reserved.collect()))
 }
 
-pub(super) fn refs_on(state: &State, workflow: &WorkflowHandle) -> Result<Refs> {
+pub(in crate::engine) fn refs_on(state: &State, workflow: &WorkflowHandle) -> Result<Refs> {
     let mut refs = state.history.refs(workflow)?;
     let given = unfinished_on(state, workflow).flat_map(Plan::resolved_refs);
     refs.extend(given.map(|(name, node)| (name.clone(), node)));

@@ -12,9 +12,9 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::record::Plan;
-use super::view::Brief;
 use crate::canvas::graph::NodeIdentity;
+use crate::engine::record::Plan;
+use crate::engine::view::Brief;
 use crate::plan::change::FileChange;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PageId, PlanId, WorkflowHandle};

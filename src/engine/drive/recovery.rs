@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::Engine;
-use super::frames::{Applied, Reply, Request, ToPage};
-use super::pages::{Page, PageKey};
-use super::record::{Action, Plan, StepResult};
-use super::state::State;
 use crate::canvas::problem::ProblemKind;
+use crate::engine::Engine;
+use crate::engine::page::frames::{Applied, Reply, Request, ToPage};
+use crate::engine::page::pages::{Page, PageKey};
+use crate::engine::record::{Action, Plan, StepResult};
+use crate::engine::state::State;
 use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
@@ -19,7 +19,7 @@ const RECOUNT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
 impl Engine {
     /// A plan that waited waits on. One that was under way has failed.
-    pub(super) fn recover(&self) {
+    pub(in crate::engine) fn recover(&self) {
         let waiting = self.shared.edit(|state| {
             let unfinished =
                 state.history.summaries().filter(|summary| !summary.brief.state.has_ended());
@@ -43,7 +43,7 @@ impl Engine {
     }
 
     /// Brings a page that has just said hello up to date, and asks what it knows and we do not.
-    pub(super) fn welcome(&self, key: &PageKey) {
+    pub(in crate::engine) fn welcome(&self, key: &PageKey) {
         let unconfirmed = self.shared.edit(|state| {
             let ours = state.unfinished().filter(|plan| plan.page.as_ref() == Some(key));
             ours.map(|plan| plan.id().clone())
@@ -58,7 +58,7 @@ impl Engine {
     }
 
     /// Asks the page where a plan stopped that ended with steps out, and shows it the outcome.
-    pub(super) fn recount(&self, id: PlanId) {
+    pub(in crate::engine) fn recount(&self, id: PlanId) {
         let engine = self.clone();
         tokio::spawn(async move {
             let page = engine
@@ -85,7 +85,7 @@ impl Engine {
 
 impl State {
     /// A plan that does not touch the canvas can be shown anywhere, so it leaves a page that is gone.
-    pub(super) fn rehome(&mut self) {
+    pub(in crate::engine) fn rehome(&mut self) {
         let Some(home) = self.pages.latest(Page::is_ready).map(|page| page.key.clone()) else {
             return;
         };

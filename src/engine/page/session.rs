@@ -1,12 +1,12 @@
 //! One socket's dealings with the engine.
 
-use super::Engine;
 use super::frames::{FromPage, PastPlan, ToPage};
 use super::link::{Answer, Outbox};
 use super::pages::{Page, PageKey};
 use super::selection::Published;
-use super::state::State;
 use crate::VERSION;
+use crate::engine::Engine;
+use crate::engine::state::State;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::{PageId, PlanId};
 use crate::plan::token::Token;

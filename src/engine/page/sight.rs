@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Engine;
 use super::frames::{Reply, Request};
 use super::pages::{Page, PageKey};
-use super::state::State;
 use crate::canvas::graph::{Canvas, NodeId};
 use crate::canvas::import::Decoded;
+use crate::engine::Engine;
+use crate::engine::state::State;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{Workflow, WorkflowHandle};
 
@@ -25,7 +25,7 @@ pub struct Sight {
 }
 
 impl State {
-    pub(super) fn look_at(&mut self, page: &PageKey, workflow: Workflow) {
+    pub(in crate::engine) fn look_at(&mut self, page: &PageKey, workflow: Workflow) {
         if let Some(page) = self.pages.get_mut(page) {
             page.looked_at = Some(workflow.clone());
         }
@@ -79,7 +79,7 @@ impl Engine {
         })
     }
 
-    pub(super) fn no_page(&self, cause: &str) -> Error {
+    pub(in crate::engine) fn no_page(&self, cause: &str) -> Error {
         let address = self.address();
         ErrorKind::NoFrontend.because(format!("{cause}. Open {address} in a browser, then retry."))
     }
@@ -88,7 +88,11 @@ impl Engine {
         self.read(page, None).await
     }
 
-    pub(super) async fn read(&self, page: &PageKey, around: Option<&[NodeId]>) -> Result<Sight> {
+    pub(in crate::engine) async fn read(
+        &self,
+        page: &PageKey,
+        around: Option<&[NodeId]>,
+    ) -> Result<Sight> {
         let call = self.shared.edit(|state| state.pages.call(page, Request::ReadCanvas { around }));
         match call.reply(READ_PATIENCE).await? {
             Reply::Canvas { workflow, canvas } => {
@@ -99,7 +103,11 @@ impl Engine {
     }
 
     /// Refuses a plan that was made for another workflow than the one in `sight`.
-    pub(super) fn check_workflow(&self, sight: &Sight, meant: &WorkflowHandle) -> Result<()> {
+    pub(in crate::engine) fn check_workflow(
+        &self,
+        sight: &Sight,
+        meant: &WorkflowHandle,
+    ) -> Result<()> {
         if sight.workflow.handle == *meant {
             return Ok(());
         }

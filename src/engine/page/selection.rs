@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Engine;
 use super::frames::{Reply, Request};
 use super::pages::{Page, PageKey, PageSummary};
-use super::scene::READ_PATIENCE;
-use super::state::State;
+use super::sight::READ_PATIENCE;
 use crate::canvas::graph::{NodeId, Reading, Widget};
 use crate::canvas::secret::TRUNCATED;
+use crate::engine::Engine;
+use crate::engine::state::State;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PageId, WorkflowHandle};
 
@@ -220,7 +220,7 @@ impl Engine {
     }
 
     /// Refuses a write that was meant for another page or another selection than the present.
-    pub(super) fn check_selection(
+    pub(in crate::engine) fn check_selection(
         &self,
         target: &PageId,
         (revision, page): (Option<u64>, Option<&str>),

@@ -2,21 +2,25 @@
 
 use std::collections::HashSet;
 
-use super::Engine;
-use super::pages::PageKey;
 use super::prepare::{Draft, refs_on};
-use super::scene::Sight;
 use crate::canvas::catalog::PRIMITIVE;
 use crate::canvas::edit::{Edit, NodeName};
 use crate::canvas::graph::{Canvas, NodeId};
 use crate::canvas::op::Op;
 use crate::canvas::simulation::Simulated;
+use crate::engine::Engine;
+use crate::engine::page::pages::PageKey;
+use crate::engine::page::sight::Sight;
 use crate::plan::error::Result;
 use crate::plan::step::Intent;
 
 impl Engine {
     /// Reads as much of the canvas as these steps depend on.
-    pub(super) async fn read_for(&self, draft: &Draft<'_>, page: &PageKey) -> Result<Sight> {
+    pub(in crate::engine) async fn read_for(
+        &self,
+        draft: &Draft<'_>,
+        page: &PageKey,
+    ) -> Result<Sight> {
         if let Some(around) = self.nodes_given_values(draft, page)? {
             let glance = self.read(page, Some(&around)).await?;
             let tried = self.simulate(draft, &glance.canvas, Some(&glance), false).await?;

@@ -1,18 +1,22 @@
 //! From a proposal to a plan: policy, precheck, the gate, and then a driver.
 
+mod glance;
+pub mod import;
+pub(super) mod prepare;
+
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::pages::{Page, PageKey};
-use super::prepare::{Draft, Prepared};
+use self::prepare::{Draft, Prepared};
+use super::Engine;
+use super::page::pages::{Page, PageKey};
+use super::page::sight::Sight;
 use super::record::{Control, Plan, Traces};
-use super::scene::Sight;
 use super::state::{PROPOSED, State};
 use super::view::{Brief, ChangeLine, PlanView};
-use super::{Engine, import};
 use crate::canvas::problem::Problem;
 use crate::plan::change::Effects;
 use crate::plan::error::{Error, ErrorKind, Result};

@@ -1,0 +1,8 @@
+//! The pages that are open, and what the server and a page say to each other.
+
+pub mod frames;
+pub mod link;
+pub mod pages;
+pub mod selection;
+pub(super) mod session;
+pub(super) mod sight;

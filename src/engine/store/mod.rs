@@ -1,0 +1,3 @@
+//! What lasts when the server ends.
+
+pub mod history;
