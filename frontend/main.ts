@@ -1,7 +1,7 @@
 // The page's entry point: one link to the server, and the parts that use it.
 
 import { app } from "./comfy.js";
-import { onWorkflowShown } from "./graph/workflow.js";
+import { onWorkflowShown } from "./hooks/workflow.js";
 import { decodeWorkflows } from "./import/index.js";
 import { Link } from "./link.js";
 import { showPlans } from "./review/index.js";

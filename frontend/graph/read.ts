@@ -8,8 +8,8 @@ import {
   type LWidget,
   type Subgraph,
 } from "../comfy.js";
+import { birthAt } from "../hooks/births.js";
 import type { Canvas, Group, Node, NodeId, Reading, Rect } from "../wire.js";
-import { birthAt } from "./births.js";
 import { inputsOf, outputsOf, sourcesOf } from "./links.js";
 import { pointOf, propertiesOf } from "./properties.js";
 import { readingOf } from "./reading.js";

@@ -1,9 +1,9 @@
 // Which texts are secret. They never leave the page: a stamp goes in their place.
 
 import { app, type LGraph, type LWidget } from "../comfy.js";
+import { remember } from "../hooks/memory.js";
 import { toJson } from "./json.js";
 import { inputsOf, type Socket, sourceOf } from "./links.js";
-import { remember } from "./memory.js";
 import { type NodeVertex, type Vertex, vertexAt, vertexOf } from "./vertex.js";
 import { widgetsOf } from "./widgets.js";
 

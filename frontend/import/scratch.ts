@@ -1,10 +1,10 @@
 // Loads a workflow into a graph that nobody sees, and leaves no trace of it.
 
 import { app, type LGraph, type LGraphNode, LiteGraph, type LWidget } from "../comfy.js";
-import { intercept } from "../graph/intercept.js";
 import { toJson } from "../graph/json.js";
-import { settled } from "../graph/settle.js";
 import { controlOf } from "../graph/widgets.js";
+import { intercept } from "../hooks/intercept.js";
+import { settled } from "../hooks/settle.js";
 import type { SavedWorkflow } from "./saved.js";
 
 /** What the frontend's own loading uses of a root graph. */

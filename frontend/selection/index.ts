@@ -1,6 +1,6 @@
 // Tells the server what the person has selected, and reads long texts for it.
 
-import { loadedWorkflow, onWorkflowShown } from "../graph/workflow.js";
+import { loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
 import type { Link } from "../link.js";
 import { Publisher } from "./publisher.js";
 import { readText } from "./text.js";

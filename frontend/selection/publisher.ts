@@ -4,7 +4,7 @@ import { app, type LGraphNode } from "../comfy.js";
 import { sameJson } from "../graph/json.js";
 import { findSecrets } from "../graph/secrets.js";
 import { widgetsOf } from "../graph/widgets.js";
-import { shownWorkflow } from "../graph/workflow.js";
+import { shownWorkflow } from "../hooks/workflow.js";
 import type { Link } from "../link.js";
 import { readSelected, type Selected, selectedNodes } from "./selected.js";
 import { snapshotOf } from "./snapshot.js";

@@ -8,11 +8,11 @@ import {
   type LLink,
   type LWidget,
 } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
 import { toJson } from "../graph/json.js";
 import { feedsOf, inputsOf, outputsOf } from "../graph/links.js";
 import { type NodeVertex, originId, pathOf, titleOf, typeOf, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
+import { birthAt } from "../hooks/births.js";
 import type { JsonValue, Workflow } from "../wire.js";
 
 export type LinkRow = {

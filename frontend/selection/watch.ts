@@ -1,8 +1,8 @@
 // Notices that the selection may have changed. No one hook sees it all, and nothing here polls.
 
 import { api, app, type LGraphNode, type LWidget } from "../comfy.js";
-import { intercept } from "../graph/intercept.js";
-import { isDragging } from "../steps/person.js";
+import { intercept } from "../hooks/intercept.js";
+import { isDragging } from "../hooks/person.js";
 
 const SELECTING = ["select", "deselect", "deselectAll", "selectItems", "setGraph"] as const;
 const PERSON_ACTS = [

@@ -1,8 +1,8 @@
 // Keeps ComfyUI's auto-queue ("on change", "instant") from running a half-built graph.
 
 import { api, app } from "../comfy.js";
-import { intercept } from "../graph/intercept.js";
-import { activeHandle } from "../graph/workflow.js";
+import { intercept } from "../hooks/intercept.js";
+import { activeHandle } from "../hooks/workflow.js";
 import type { PlanId, WorkflowHandle } from "../wire.js";
 
 const GRAPH_CHANGED = "autoQueueGraphChanged";

@@ -1,15 +1,15 @@
 // Whether the things that a step touches are still as the plan found them, or as it left them.
 
-import { birthAt } from "../graph/births.js";
 import { toJson } from "../graph/json.js";
 import { feedsOf, inputOf } from "../graph/links.js";
 import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
 import { matchesReading } from "../graph/reading.js";
-import { changedByRun, runClock } from "../graph/seeds.js";
 import { keyOf, nameOf, titleOf, typeOf, type Vertex } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
-import { type Changes, factChanges, type NetChanges } from "../undo/changes.js";
-import { type Fact, type FactKey, linkFact, sameFact } from "../undo/facts.js";
+import { birthAt } from "../hooks/births.js";
+import { changedByRun, runClock } from "../hooks/seeds.js";
+import { type Changes, factChanges, type NetChanges } from "../journal/changes.js";
+import { type Fact, type FactKey, linkFact, sameFact } from "../journal/facts.js";
 import { describeFact } from "../undo/judge.js";
 import type { Expectation, NodeId } from "../wire.js";
 import { stale } from "./failure.js";

@@ -1,8 +1,8 @@
 // Keeps a plan's new nodes in sight, until the person moves the view themselves.
 
 import { app, type LGraphNode } from "../comfy.js";
-import { glide } from "../graph/glide.js";
 import { boundsOf } from "../graph/view.js";
+import { glide } from "../hooks/glide.js";
 import type { Rect } from "../wire.js";
 
 /** Scale, and the offset on each axis. */

@@ -1,7 +1,7 @@
 // The page's own check on approval: it applies a gated plan only if its own token came back.
 
+import { findRecord, openRecord } from "../journal/records.js";
 import type { Link } from "../link.js";
-import { findRecord, openRecord } from "../undo/records.js";
 import type { PlanId } from "../wire.js";
 
 export class Gate {

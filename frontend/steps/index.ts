@@ -1,12 +1,20 @@
 // Answers the server's requests about the canvas.
 
 import { tracker } from "../comfy.js";
-import { claimMemory, saveMemory } from "../graph/memory.js";
 import { readCanvas } from "../graph/read.js";
-import { runClock } from "../graph/seeds.js";
-import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../graph/workflow.js";
+import { claimMemory, saveMemory } from "../hooks/memory.js";
+import { watchPerson } from "../hooks/person.js";
+import { runClock } from "../hooks/seeds.js";
+import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
+import { NetChanges } from "../journal/changes.js";
+import {
+  changesOf,
+  findRecord,
+  openRecord,
+  type PlanRecord,
+  stepsFrom,
+} from "../journal/records.js";
 import type { Link } from "../link.js";
-import { NetChanges } from "../undo/changes.js";
 import {
   abandonEntry,
   beginEdits,
@@ -16,12 +24,10 @@ import {
   yieldHistory,
 } from "../undo/history.js";
 import { previewUndo } from "../undo/preview.js";
-import { changesOf, findRecord, openRecord, type PlanRecord, stepsFrom } from "../undo/records.js";
 import { undo } from "../undo/undo.js";
 import type { PlanId, PlanState, ProblemKind, Reply, UndoReport, WorkflowHandle } from "../wire.js";
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
 import { Gate } from "./gate.js";
-import { watchPerson } from "./person.js";
 import { othersQueued, queueRuns, watchRuns } from "./queue.js";
 import { Run, showEdits } from "./run.js";
 

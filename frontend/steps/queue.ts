@@ -1,8 +1,8 @@
 // Queues the workflow as the Run button does, and listens in on what ComfyUI answers.
 
 import { api, app, type PromptError, type PromptResponse } from "../comfy.js";
-import { intercept } from "../graph/intercept.js";
 import { isSecretName } from "../graph/secrets.js";
+import { intercept } from "../hooks/intercept.js";
 import type { Refusal } from "../wire.js";
 import { quoted } from "./failure.js";
 

@@ -2,13 +2,15 @@
 
 import { app } from "../comfy.js";
 import { messageOf } from "../errors.js";
-import { catchUpOrdering, withoutOrdering } from "../graph/ordering.js";
 import { graphAt, graphKey } from "../graph/vertex.js";
-import { loadedWorkflow, shownWorkflow } from "../graph/workflow.js";
-import { NetChanges } from "../undo/changes.js";
-import { settleHandiwork } from "../undo/handiwork.js";
+import { catchUpOrdering, withoutOrdering } from "../hooks/ordering.js";
+import { Pacer } from "../hooks/pacer.js";
+import { actCount, dragEnd, isDragging } from "../hooks/person.js";
+import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
+import { NetChanges } from "../journal/changes.js";
+import { settleHandiwork } from "../journal/handiwork.js";
+import { changesOf, openRecord, type PlanRecord } from "../journal/records.js";
 import { beginEdits } from "../undo/history.js";
-import { changesOf, openRecord, type PlanRecord } from "../undo/records.js";
 import { undo } from "../undo/undo.js";
 import type { Applied, CanvasStep, PlanId, Reply, Request, WorkflowHandle } from "../wire.js";
 import { holdAutoQueue } from "./auto-queue.js";
@@ -17,8 +19,6 @@ import { failureOf, quoted, StepFailure } from "./failure.js";
 import { Follower } from "./follow.js";
 import { learnTypes, typesCreatedBy } from "./ops/create.js";
 import { applyOp } from "./ops/index.js";
-import { Pacer } from "./pacer.js";
-import { actCount, dragEnd, isDragging } from "./person.js";
 import { Step } from "./step.js";
 
 type Batch = Extract<Request, { ask: "apply" }>;

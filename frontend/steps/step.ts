@@ -1,7 +1,6 @@
 // What an op has at hand while its step is applied.
 
 import { app, type LGraph, type LGraphNode } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
 import {
   graphKey,
   keyOf,
@@ -10,7 +9,8 @@ import {
   vertexAt,
   vertexOf,
 } from "../graph/vertex.js";
-import { Journal } from "../undo/journal.js";
+import { birthAt } from "../hooks/births.js";
+import { Journal } from "../journal/journal.js";
 import type { Applied, NodeId, Op } from "../wire.js";
 import { StepFailure, stale } from "./failure.js";
 

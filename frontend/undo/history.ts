@@ -5,7 +5,7 @@
 // adds during a plan are folded into one afterwards.
 
 import { app, type ChangeTracker, tracker } from "../comfy.js";
-import { catchUpOrdering } from "../graph/ordering.js";
+import { catchUpOrdering } from "../hooks/ordering.js";
 
 interface Entry {
   owner: string;

@@ -1,10 +1,8 @@
 // Decides, for one graph, which of a plan's changes are still as it left them. Changes nothing.
 
 import type { LGraph, LGraphGroup } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
 import { sameJson } from "../graph/json.js";
 import { feedsOf } from "../graph/links.js";
-import { changedByRun } from "../graph/seeds.js";
 import {
   edgesOf,
   graphKey,
@@ -18,8 +16,9 @@ import {
   vertexOf,
 } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
-import type { Kept } from "../wire.js";
-import { factChanges, type NetChanges, type NodeChange } from "./changes.js";
+import { birthAt } from "../hooks/births.js";
+import { changedByRun } from "../hooks/seeds.js";
+import { factChanges, type NetChanges, type NodeChange } from "../journal/changes.js";
 import {
   asLink,
   type Fact,
@@ -30,8 +29,9 @@ import {
   parseKey,
   sameFact,
   sameSource,
-} from "./facts.js";
-import { handiworkOn } from "./handiwork.js";
+} from "../journal/facts.js";
+import { handiworkOn } from "../journal/handiwork.js";
+import type { Kept } from "../wire.js";
 
 /** A node whose facts go back. */
 export interface Reset {

@@ -6,9 +6,9 @@ import { pointOf } from "../graph/properties.js";
 import { findSecrets, REDACTED, secretsIn } from "../graph/secrets.js";
 import { graphAt, labelOf, pathOf, vertexAt } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
+import type { NetChanges, NodeChange } from "../journal/changes.js";
+import { type Fact, type FactKey, type LinkFact, parseKey } from "../journal/facts.js";
 import type { CanvasChange, JsonValue, Link, NodeLabel, Property } from "../wire.js";
-import type { NetChanges, NodeChange } from "./changes.js";
-import { type Fact, type FactKey, type LinkFact, parseKey } from "./facts.js";
 import { judge, type Reset, type Verdict } from "./judge.js";
 import { graphsTouched, visibleKeys } from "./undo.js";
 

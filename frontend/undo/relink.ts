@@ -1,14 +1,21 @@
 // Puts links back, with their ids, reroutes and looks.
 
 import type { LGraph } from "../comfy.js";
-import { growRows } from "../graph/autogrow.js";
+import { growRows } from "../edit/autogrow.js";
 import { copyJson, sameJson } from "../graph/json.js";
 import { setLook } from "../graph/link-look.js";
 import { inputOf, inputsOf, join, outputIndex, type Socket, sever } from "../graph/links.js";
-import { settled } from "../graph/settle.js";
 import { originId, type Vertex, vertexAt } from "../graph/vertex.js";
+import { settled } from "../hooks/settle.js";
+import {
+  asLink,
+  type Facts,
+  type LinkFact,
+  linkFact,
+  parseKey,
+  sameSource,
+} from "../journal/facts.js";
 import { attempt, each } from "./attempt.js";
-import { asLink, type Facts, type LinkFact, linkFact, parseKey, sameSource } from "./facts.js";
 import type { Reset } from "./judge.js";
 
 /** Scripts could undo each other's links for ever. */

@@ -1,8 +1,8 @@
 // Carries out a verdict.
 
 import type { LGraph, LGraphNode } from "../comfy.js";
-import { fitRows, keepingGaps } from "../graph/autogrow.js";
-import { withoutBirths } from "../graph/births.js";
+import { fitRows, keepingGaps } from "../edit/autogrow.js";
+import { addMissingDefinitions, addSavedNode } from "../edit/saved.js";
 import { copyJson, sameJson, toJson } from "../graph/json.js";
 import { inputsOf } from "../graph/links.js";
 import {
@@ -11,14 +11,14 @@ import {
   propertiesOf,
   setProperty,
 } from "../graph/properties.js";
-import { addMissingDefinitions, addSavedNode } from "../graph/saved.js";
-import { settled } from "../graph/settle.js";
 import { asSubgraph, hostsOf, type NodeVertex, type Vertex } from "../graph/vertex.js";
 import { leaveSubgraphOf } from "../graph/view.js";
 import { widgetsOf, writeWidget } from "../graph/widgets.js";
+import { withoutBirths } from "../hooks/births.js";
+import { settled } from "../hooks/settle.js";
+import type { NodeChange } from "../journal/changes.js";
+import type { Facts } from "../journal/facts.js";
 import { attempt, each } from "./attempt.js";
-import type { NodeChange } from "./changes.js";
-import type { Facts } from "./facts.js";
 import type { Reset, Verdict } from "./judge.js";
 import { relinkAll } from "./relink.js";
 

@@ -1,12 +1,12 @@
 // Takes back what is still as a plan left it, and reads back that it did.
 
 import { app, type LGraph } from "../comfy.js";
-import { withoutOrdering } from "../graph/ordering.js";
 import { graphAt, nameOf, pathOf, vertexAt } from "../graph/vertex.js";
+import { withoutOrdering } from "../hooks/ordering.js";
+import { type Changes, NetChanges } from "../journal/changes.js";
+import { factsOf, sameFact } from "../journal/facts.js";
+import { Journal } from "../journal/journal.js";
 import type { Kept, UndoReport } from "../wire.js";
-import { type Changes, NetChanges } from "./changes.js";
-import { factsOf, sameFact } from "./facts.js";
-import { Journal } from "./journal.js";
 import { describeFact, judge, type Reset, type Verdict } from "./judge.js";
 import { restoreDetails, restoreStructure, restoreWiring } from "./restore.js";
 

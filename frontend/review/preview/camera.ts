@@ -1,7 +1,7 @@
 // Brings a part of the graph into view.
 
 import { app, type Box } from "../../comfy.js";
-import { glide } from "../../graph/glide.js";
+import { glide } from "../../hooks/glide.js";
 
 const MARGIN = 56;
 const ZOOM = { least: 0.1, most: 1 };

@@ -2,7 +2,7 @@
 // above Vue nodes. The sheet and its hook exist only while there is something to draw.
 
 import { app, type Box } from "../../comfy.js";
-import { shownWorkflow } from "../../graph/workflow.js";
+import { shownWorkflow } from "../../hooks/workflow.js";
 import type { Change } from "../../wire.js";
 import type { Pointer } from "../changes/list.js";
 import { el } from "../dom.js";

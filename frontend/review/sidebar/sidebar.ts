@@ -1,7 +1,7 @@
 // Duddy's tab in ComfyUI's sidebar. The server sends runs and log lines only while it is open.
 
 import { app } from "../../comfy.js";
-import { onWorkflowShown, shownWorkflow } from "../../graph/workflow.js";
+import { onWorkflowShown, shownWorkflow } from "../../hooks/workflow.js";
 import type { Link } from "../../link.js";
 import { el } from "../dom.js";
 import type { Plans } from "../plans.js";

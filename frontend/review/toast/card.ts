@@ -1,6 +1,6 @@
 // One plan in the toast. Its elements last as long as it is shown, so no click falls between two.
 
-import { shownWorkflow, showWorkflow } from "../../graph/workflow.js";
+import { shownWorkflow, showWorkflow } from "../../hooks/workflow.js";
 import { tally, tallyText } from "../changes/digest.js";
 import { caption, changeList, type Pointer } from "../changes/list.js";
 import { button, el, fill, folded, foreign } from "../dom.js";

@@ -1,6 +1,6 @@
 // The toast: a dialog that never takes the focus, holding one plan or one notice.
 
-import { onWorkflowShown } from "../../graph/workflow.js";
+import { onWorkflowShown } from "../../hooks/workflow.js";
 import type { Link } from "../../link.js";
 import type { Review } from "../../wire.js";
 import { tallyText } from "../changes/digest.js";

@@ -1,8 +1,8 @@
 import { LiteGraph, type LLink } from "../../comfy.js";
-import { growRows } from "../../graph/autogrow.js";
+import { growRows } from "../../edit/autogrow.js";
 import { inputOf, inputsOf, join, outputsOf, sourceOf } from "../../graph/links.js";
-import { settled } from "../../graph/settle.js";
 import { asSubgraph, nameOf, type Vertex } from "../../graph/vertex.js";
+import { settled } from "../../hooks/settle.js";
 import { StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 import { findInput, findOutput } from "./slots.js";

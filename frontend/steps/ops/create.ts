@@ -1,5 +1,5 @@
 import { api, app, type LGraph, type LGraphNode, LiteGraph } from "../../comfy.js";
-import { addSavedNode, saveNode } from "../../graph/saved.js";
+import { addSavedNode, saveNode } from "../../edit/saved.js";
 import { vertexOf } from "../../graph/vertex.js";
 import type { CanvasStep } from "../../wire.js";
 import { noEffect, StepFailure } from "../failure.js";

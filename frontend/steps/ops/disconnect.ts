@@ -1,6 +1,6 @@
 import { sever } from "../../graph/links.js";
-import { settled } from "../../graph/settle.js";
 import { nameOf } from "../../graph/vertex.js";
+import { settled } from "../../hooks/settle.js";
 import { noEffect } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 import { findInput } from "./slots.js";

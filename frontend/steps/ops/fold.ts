@@ -1,6 +1,6 @@
 import type { LGraph, LGraphNode } from "../../comfy.js";
-import { settled } from "../../graph/settle.js";
 import { vertexOf } from "../../graph/vertex.js";
+import { settled } from "../../hooks/settle.js";
 import { noEffect } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 

@@ -1,9 +1,9 @@
 import type { LWidget } from "../../comfy.js";
 import { copyJson, sameJson, toJson } from "../../graph/json.js";
 import { isSecretName, stampOf } from "../../graph/secrets.js";
-import { settled } from "../../graph/settle.js";
 import { nameOf } from "../../graph/vertex.js";
 import { widgetsOf, writeWidget } from "../../graph/widgets.js";
+import { settled } from "../../hooks/settle.js";
 import type { JsonValue } from "../../wire.js";
 import { listed, noEffect, StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";

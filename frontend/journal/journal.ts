@@ -1,12 +1,9 @@
 // Records what one step does, side effects included, by reading each node before and after.
 
 import { app, type LGraph, type LGraphGroup, type LGraphNode, LiteGraph } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
-import { intercept } from "../graph/intercept.js";
+import { saveDefinitions, saveNode } from "../edit/saved.js";
 import { sameJson } from "../graph/json.js";
 import { feedsOf, sourcesOf } from "../graph/links.js";
-import { saveDefinitions, saveNode } from "../graph/saved.js";
-import { runClock } from "../graph/seeds.js";
 import {
   edgesOf,
   graphKey,
@@ -17,6 +14,9 @@ import {
   vertexAt,
   vertexOf,
 } from "../graph/vertex.js";
+import { birthAt } from "../hooks/births.js";
+import { intercept } from "../hooks/intercept.js";
+import { runClock } from "../hooks/seeds.js";
 import type { Changes, GroupChange, NodeChange, Remains } from "./changes.js";
 import { type Facts, factsOf } from "./facts.js";
 

@@ -4,12 +4,12 @@
 // the moment that the person reaches for it, until the next load, run result or step.
 
 import { api, app, type LGraphNode, LiteGraph } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
 import { sameJson, toJson } from "../graph/json.js";
-import { remember } from "../graph/memory.js";
 import { type Vertex, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
-import { activeHandle, beforeLoad } from "../graph/workflow.js";
+import { birthAt } from "../hooks/births.js";
+import { remember } from "../hooks/memory.js";
+import { activeHandle, beforeLoad } from "../hooks/workflow.js";
 import type { JsonValue } from "../wire.js";
 
 type Field = `${"widget" | "setting"}:${string}`;

@@ -1,8 +1,8 @@
 // Autogrow inputs: sockets that come in rows, as many as are used and one more.
 
 import type { LGraphNode } from "../comfy.js";
-import { inputOf, inputsOf } from "./links.js";
-import type { Vertex } from "./vertex.js";
+import { inputOf, inputsOf } from "../graph/links.js";
+import type { Vertex } from "../graph/vertex.js";
 
 const INPUT_SIDE = 1;
 

@@ -1,6 +1,6 @@
 // Gives way to the person: their edits stay apart from a plan's, and no step lands during a drag.
 
-import { noticeAct, watchHandiwork } from "../undo/handiwork.js";
+import { noticeAct, watchHandiwork } from "../journal/handiwork.js";
 import { yieldHistory } from "../undo/history.js";
 
 const ACTS = ["pointerdown", "keydown", "beforeinput", "change", "paste", "drop", "beforeunload"];

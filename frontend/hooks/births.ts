@@ -1,10 +1,10 @@
 // Ctrl+Z rewinds the id counter, so an id can come to name another node. A birth tells them apart.
 
 import { app, LiteGraph } from "../comfy.js";
+import { graphKey, keyOf } from "../graph/vertex.js";
 import type { WorkflowHandle } from "../wire.js";
 import { intercept } from "./intercept.js";
 import { remember } from "./memory.js";
-import { graphKey, keyOf } from "./vertex.js";
 import { activeHandle } from "./workflow.js";
 
 /** How often each vertex key was given to a new node. */

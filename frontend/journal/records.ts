@@ -1,6 +1,6 @@
 // What this tab knows of each plan that it has seen. It outlasts a reload.
 
-import { remember } from "../graph/memory.js";
+import { remember } from "../hooks/memory.js";
 import type { Applied, PlanId, UndoReport } from "../wire.js";
 import type { Changes } from "./changes.js";
 

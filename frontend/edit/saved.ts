@@ -8,7 +8,7 @@ import {
   type SavedSubgraph,
   type Subgraph,
 } from "../comfy.js";
-import { copyJson } from "./json.js";
+import { copyJson } from "../graph/json.js";
 
 export function saveNode(node: LGraphNode): SavedNode {
   return copyJson(node.serialize());

@@ -1,13 +1,13 @@
 // All that a plan can change about a node, as plain data that can be compared fact by fact.
 
 import type { LLink, SavedReroute } from "../comfy.js";
-import { birthAt } from "../graph/births.js";
 import { sameJson, toJson } from "../graph/json.js";
 import { type LinkLook, lookOf } from "../graph/link-look.js";
 import { inputsOf, outputsOf } from "../graph/links.js";
 import { type PropertyName, pointOf, propertiesOf, sameProperty } from "../graph/properties.js";
 import { asSubgraph, graphKey, keyOf, originId, type Vertex } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
+import { birthAt } from "../hooks/births.js";
 import type { JsonValue } from "../wire.js";
 
 /**

@@ -1,10 +1,10 @@
 // A seed whose control is not `fixed` changes with each run. That is nobody's edit.
 
 import { api } from "../comfy.js";
-import { feedsOf, inputOf, sourceOf } from "./links.js";
+import { feedsOf, inputOf, sourceOf } from "../graph/links.js";
+import { type Vertex, vertexAt } from "../graph/vertex.js";
+import { controlOf, PRIMITIVE, widgetsOf } from "../graph/widgets.js";
 import { remember } from "./memory.js";
-import { type Vertex, vertexAt } from "./vertex.js";
-import { controlOf, PRIMITIVE, widgetsOf } from "./widgets.js";
 
 let runs: number = remember("runs", { save: () => runs }) ?? 0;
 
