@@ -19,6 +19,8 @@ pub enum Client {
     OpenCode,
     #[value(name = "workbuddy")]
     WorkBuddy,
+    #[value(name = "workbuddy-ai")]
+    WorkBuddyAi,
     Hermes,
 }
 
@@ -44,6 +46,7 @@ impl Client {
             Self::Codex => "Codex",
             Self::OpenCode => "OpenCode",
             Self::WorkBuddy => "WorkBuddy",
+            Self::WorkBuddyAi => "WorkBuddy AI",
             Self::Hermes => "Hermes",
         }
     }
@@ -87,6 +90,7 @@ impl Client {
                 if configs.is_empty() { usual } else { Places { configs, ..usual } }
             }
             Self::WorkBuddy => within(home.join(".workbuddy"), "mcp.json"),
+            Self::WorkBuddyAi => within(home.join(".workbuddy-ai"), "mcp.json"),
             Self::Hermes => {
                 let usual = match machine.system {
                     System::Windows => machine.app_data().join("hermes"),
@@ -100,7 +104,11 @@ impl Client {
     /// The keys that lead to Duddy's entry.
     pub(super) fn entry_keys(self) -> [&'static str; 2] {
         let servers = match self {
-            Self::ClaudeDesktop | Self::ClaudeCode | Self::Cursor | Self::WorkBuddy => "mcpServers",
+            Self::ClaudeDesktop
+            | Self::ClaudeCode
+            | Self::Cursor
+            | Self::WorkBuddy
+            | Self::WorkBuddyAi => "mcpServers",
             Self::VsCode => "servers",
             Self::Codex | Self::Hermes => "mcp_servers",
             Self::OpenCode => "mcp",
@@ -123,7 +131,11 @@ impl Client {
             Self::ClaudeCode | Self::Cursor | Self::VsCode => {
                 json!({"type": "stdio", "command": program, "args": ["mcp"]})
             }
-            Self::ClaudeDesktop | Self::Codex | Self::WorkBuddy | Self::Hermes => {
+            Self::ClaudeDesktop
+            | Self::Codex
+            | Self::WorkBuddy
+            | Self::WorkBuddyAi
+            | Self::Hermes => {
                 json!({"command": program, "args": ["mcp"]})
             }
         }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::machine::{Machine, System, join};
 use super::{Error, Result, disk};
@@ -106,16 +107,11 @@ fn the_only(found: &[Comfy]) -> Result<Comfy> {
 fn usual_places(machine: &Machine) -> Vec<Comfy> {
     let home = &machine.home;
     let mut folders = comfy_cli_workspaces(machine);
-    // The Desktop app keeps a folder for each of its installs.
-    for parent in [home.clone(), machine.app_data().join("Comfy-Desktop")] {
-        folders.extend(disk::children(&parent.join("ComfyUI-Installs")));
-    }
+    folders.extend(desktop_installs(machine));
     // Clones and portable builds, wherever people unpack them.
     let mut parents = vec![home.clone()];
     parents.extend(["Documents", "Desktop", "Downloads"].map(|name| home.join(name)));
-    if machine.system == System::Windows {
-        parents.extend(('C'..='H').map(|drive| PathBuf::from(format!(r"{drive}:\"))));
-    }
+    parents.extend(drives(machine));
     for folder in parents.iter().flat_map(|parent| disk::children(parent)) {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         if name.to_lowercase().starts_with("comfy") {
@@ -128,14 +124,50 @@ fn usual_places(machine: &Machine) -> Vec<Comfy> {
     first_desktop(machine).into_iter().chain(found).collect()
 }
 
+fn drives(machine: &Machine) -> impl Iterator<Item = PathBuf> {
+    let letters = ('C'..='H').filter(|_| machine.system == System::Windows);
+    letters.map(|drive| PathBuf::from(format!(r"{drive}:\")))
+}
+
+/// The Desktop app keeps a folder for each of its installs, and a list of them.
+fn desktop_installs(machine: &Machine) -> Vec<PathBuf> {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Record {
+        install_dir: Option<PathBuf>,
+        install_path: Option<PathBuf>,
+    }
+    let on_drives = drives(machine).chain([machine.app_data()]).map(|it| it.join("Comfy-Desktop"));
+    let roots = on_drives.chain([machine.home.clone()]);
+    let mut parents: Vec<_> = roots.map(|root| root.join("ComfyUI-Installs")).collect();
+    let mut installs = Vec::new();
+    for name in ["Comfy Desktop", "comfyui-desktop-2"] {
+        let settings = machine.app_settings().join(name);
+        let data = match machine.system {
+            System::Linux => machine.app_data().join(name),
+            System::Windows | System::MacOs => settings.clone(),
+        };
+        let chosen: Record = read_json(&settings.join("settings.json")).unwrap_or_default();
+        parents.extend(chosen.install_dir);
+        let listed: Vec<Record> = read_json(&data.join("installations.json")).unwrap_or_default();
+        installs.extend(listed.into_iter().filter_map(|record| record.install_path));
+    }
+    installs.extend(parents.iter().flat_map(|parent| disk::children(parent)));
+    installs.retain(|folder| folder.is_absolute());
+    installs
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
 fn first_desktop(machine: &Machine) -> Option<Comfy> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Config {
         base_path: PathBuf,
     }
-    let config = fs::read(join(&machine.app_settings(), &["ComfyUI", "config.json"])).ok()?;
-    let config: Config = serde_json::from_slice(&config).ok()?;
+    let config: Config = read_json(&join(&machine.app_settings(), &["ComfyUI", "config.json"]))?;
     Some(Comfy { url: Some(DESKTOP_URL.to_owned()), ..Comfy::at(&config.base_path)? })
 }
 
@@ -218,6 +250,27 @@ mod tests {
         assert_eq!((&desktop.base, desktop.url.as_deref()), (&base, Some(DESKTOP_URL)));
         let cli = found(System::Linux, home.path());
         assert_eq!((cli.base, cli.url), (base, None));
+    }
+
+    #[test]
+    fn desktop_is_followed_to_the_folder_that_was_chosen_in_it() {
+        let drive = tempfile::tempdir().unwrap();
+        let base = comfy_in(drive.path(), "Installs/Mine/ComfyUI");
+        let chosen = serde_json::json!({"installDir": drive.path().join("Installs")});
+        let listed = serde_json::json!([{"id": "cloud"}, {"installPath": base.parent()}]);
+        for (system, file, json) in [
+            (System::Windows, "AppData/Roaming/Comfy Desktop/settings.json", &chosen),
+            (
+                System::MacOs,
+                "Library/Application Support/Comfy Desktop/installations.json",
+                &listed,
+            ),
+            (System::Linux, ".local/share/comfyui-desktop-2/installations.json", &listed),
+        ] {
+            let home = tempfile::tempdir().unwrap();
+            write(home.path().join(file), json.to_string());
+            assert_eq!(found(system, home.path()).base, base);
+        }
     }
 
     #[test]
