@@ -205,6 +205,11 @@ fn no_hook_filter_or_helper_program_runs() {
     for key in keys.split_whitespace() {
         person(&comfy, &format!("config {key} {}", helper.display()));
     }
+    // Git reads these from 2.54 on.
+    for (name, event) in [("lint", "pre-commit"), ("a=b", "post-commit"), ("x.y", "pre-push")] {
+        person(&comfy, &format!("config hook.{name}.event {event}"));
+        person(&comfy, &format!("config hook.{name}.command {}", helper.display()));
+    }
     person(&comfy, "config commit.gpgSign true");
     comfy.put("Pack/.gitattributes", "* diff=x\nb.py filter=x\n");
     comfy.put("Pack/a.py", "A\n");

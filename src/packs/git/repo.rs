@@ -1,5 +1,6 @@
 //! The user's `git`, held to one pack and kept from running anything or asking anyone.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -59,7 +60,9 @@ pub struct Repo {
     pub git_dir: PathBuf,
     pub objects: PathBuf,
     /// The configured content filters, such as `lfs`. All are turned off.
-    filters: Vec<String>,
+    filters: BTreeSet<String>,
+    /// The hooks that the config defines, which `core.hooksPath` does not stop. All are turned off.
+    hooks: BTreeSet<String>,
     variables: Vec<(&'static str, PathBuf)>,
 }
 
@@ -81,7 +84,8 @@ impl Repo {
             pack: pack.clone(),
             git_dir: PathBuf::new(),
             objects: PathBuf::new(),
-            filters: Vec::new(),
+            filters: BTreeSet::new(),
+            hooks: BTreeSet::new(),
             variables: vec![("GIT_CEILING_DIRECTORIES", ceiling)],
         };
         let asked = ["--show-toplevel", "--absolute-git-dir", "--git-path", "objects"];
@@ -93,12 +97,14 @@ impl Repo {
             return Err(not_a_repository());
         }
         (repo.git_dir, repo.objects) = (git_dir.into(), folder.join(objects));
-        let keys = repo.git("config").args(["-z", "--name-only", "--get-regexp", r"^filter\."]);
-        let keys = keys.output()?.stdout;
-        let names =
-            keys.split('\0').filter_map(|key| key.strip_prefix("filter.")?.rsplit_once('.'));
-        repo.filters = names.map(|(name, _)| name.to_owned()).collect();
-        repo.filters.dedup();
+        let asked = ["-z", "--name-only", "--get-regexp", r"^(filter|hook)\."];
+        let keys = repo.git("config").args(asked).output()?.stdout;
+        let named = |section: &str| {
+            let names =
+                keys.split('\0').filter_map(|key| key.strip_prefix(section)?.rsplit_once('.'));
+            names.map(|(name, _)| name.to_owned()).collect()
+        };
+        (repo.filters, repo.hooks) = (named("filter."), named("hook."));
         Ok(repo)
     }
 
@@ -113,8 +119,14 @@ impl Repo {
     pub fn git(&self, verb: &'static str) -> Git {
         let mut command = Command::new("git");
         command.current_dir(self.pack.absolute());
-        for (key, value) in self.settings() {
-            command.args(["-c", &format!("{key}={value}")]);
+        for (index, (key, value)) in self.settings().enumerate() {
+            // `-c` would end a key at its first `=`, and a filter or a hook may have one in its name.
+            if key.contains('=') {
+                let variable = format!("DUDDY_GIT_SETTING_{index}");
+                command.arg(format!("--config-env={key}={variable}")).env(variable, value);
+            } else {
+                command.args(["-c", &format!("{key}={value}")]);
+            }
         }
         command.arg(verb);
         for name in REDIRECTIONS {
@@ -132,7 +144,8 @@ impl Repo {
         let filters = self.filters.iter();
         let filters = filters
             .flat_map(move |name| off.map(|(key, off)| (format!("filter.{name}.{key}"), off)));
-        SETTINGS.iter().map(|&(key, value)| (key.into(), value)).chain(filters)
+        let hooks = self.hooks.iter().map(|name| (format!("hook.{name}.enabled"), "false"));
+        SETTINGS.iter().map(|&(key, value)| (key.into(), value)).chain(filters).chain(hooks)
     }
 
     pub fn config(&self, key: &str) -> Result<Option<String>> {
