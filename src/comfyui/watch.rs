@@ -50,8 +50,7 @@ impl Tree {
         let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
         let forward = move |event: notify::Result<_>| drop(event.map(|it| events.try_send(it)));
         let watcher = RecommendedWatcher::new(forward, Config::default().with_event_kinds(kinds))?;
-        let (present, absent): (Vec<_>, Vec<_>) =
-            roots.iter().map(|(_, root)| root.clone()).partition(|root| root.is_dir());
+        let (present, absent): (Vec<_>, Vec<_>) = outermost(&roots).partition(|root| root.is_dir());
         let mut tree = Self { roots, watcher, watched: BTreeSet::new() };
         tree.cover(present.into());
         for parent in absent.iter().filter_map(|root| root.parent()) {
@@ -92,7 +91,7 @@ impl Tree {
         for path in &event.paths {
             let Some(kind) = kind_of(event.kind, path) else { continue };
             let places: Vec<_> = self.places(path).collect();
-            let is_root = places.iter().any(|(_, inside)| inside.is_empty());
+            let is_root = outermost(&self.roots).any(|root| root == *path);
             let needs_watch = is_root || WATCH_PER_FOLDER && !places.is_empty();
             match kind {
                 FileChangeKind::Removed => self.uncover(path),
@@ -116,6 +115,15 @@ impl Tree {
             (!parts.iter().any(|part| is_ignored(part))).then(|| (name.clone(), parts.join("/")))
         })
     }
+}
+
+/// The roots that need a watch of their own. A model folder that a pack keeps inside itself is
+/// covered by the watch on `custom_nodes`.
+fn outermost(roots: &[(String, PathBuf)]) -> impl Iterator<Item = PathBuf> {
+    let packs = roots.iter().filter(|(name, _)| name == CUSTOM_NODES).map(|(_, root)| root);
+    let is_in_a_pack =
+        move |root: &&PathBuf| packs.clone().any(|it| root.starts_with(it) && *root != it);
+    roots.iter().map(|(_, root)| root).filter(move |root| !is_in_a_pack(root)).cloned()
 }
 
 fn kind_of(event: EventKind, path: &Path) -> Option<FileChangeKind> {
@@ -202,6 +210,14 @@ mod tests {
         assert_eq!([watched.next(), watched.next()], ["Removed loras:xl", "Created loras:sdxl"]);
         fs::write(at("loras/sdxl/a.pt"), "").unwrap();
         assert_eq!(watched.next(), "Created loras:sdxl/a.pt");
+    }
+
+    #[test]
+    fn a_model_folder_inside_a_pack_gets_no_watch_that_would_pin_the_pack() {
+        let roots =
+            [("fonts", "/c/nodes/Pack/fonts"), ("loras", "/c/loras"), (CUSTOM_NODES, "/c/nodes")];
+        let roots = roots.map(|(name, root)| (name.to_owned(), PathBuf::from(root)));
+        assert_eq!(Vec::from_iter(outermost(&roots)), ["/c/loras", "/c/nodes"].map(PathBuf::from));
     }
 
     #[test]
