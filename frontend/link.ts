@@ -2,7 +2,16 @@
 
 import { messageOf } from "./errors.js";
 import { newIdentity, storedIdentity, wasReloaded } from "./identity.js";
-import type { FromPage, JsonValue, Preferences, Reply, Request, ToPage, Workflow } from "./wire.js";
+import type {
+  Effect,
+  FromPage,
+  JsonValue,
+  Preferences,
+  Reply,
+  Request,
+  ToPage,
+  Workflow,
+} from "./wire.js";
 
 export interface DuddyEvent {
   v: "duddy/1";
@@ -19,6 +28,7 @@ export interface Status {
   label?: string;
   version?: string;
   mode?: string;
+  waitsFor?: Effect[];
   message?: string;
 }
 
@@ -140,7 +150,13 @@ export class Link {
     for (const listener of this.#listeners.get(frame.type) ?? []) listener(frame as never);
   }
 
-  #registered({ page_label, version, build, mode }: Frame<"registered">): void {
+  #registered({
+    page_label,
+    version,
+    build,
+    mode,
+    waits_for: waitsFor,
+  }: Frame<"registered">): void {
     this.#failures = 0;
     this.#build ??= build;
     if (this.#build !== build) {
@@ -148,7 +164,14 @@ export class Link {
       this.#socket?.close();
       return;
     }
-    this.#setStatus({ state: "connected", label: page_label, version, mode, message: undefined });
+    this.#setStatus({
+      state: "connected",
+      label: page_label,
+      version,
+      mode,
+      waitsFor,
+      message: undefined,
+    });
     this.#hello();
     if (document.hasFocus()) this.activate();
   }

@@ -75,6 +75,18 @@ def _find_chromium() -> str | None:
     return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, places)), None)
 
 
+def nginx() -> str:
+    """nginx's path, or nothing. Debian's is only unpacked, since installing it would start it."""
+    target = ROOT / "target" / "nginx"
+    places = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", str(target / "usr" / "sbin")])
+    if not shutil.which("nginx", path=places) and shutil.which("apt-get"):
+        target.mkdir(parents=True, exist_ok=True)
+        download = "apt-get download -qq nginx"
+        unpack = f"{{ {download} || {{ apt-get update -qq && {download}; }}; }} && dpkg -x *.deb ."
+        subprocess.run(unpack, shell=True, check=False, cwd=target, stdout=sys.stderr)
+    return shutil.which("nginx", path=places) or ""
+
+
 def _pip(*arguments: str) -> None:
     command = [str(PYTHON), "-m", "pip", "install", "-q", "--disable-pip-version-check", *arguments]
     subprocess.run(command, check=True, stdout=sys.stderr)
@@ -88,5 +100,7 @@ if __name__ == "__main__":
             print(frontend(version))
         case ["chromium"]:
             print(chromium())
+        case ["nginx"]:
+            print(nginx())
         case _:
-            sys.exit("Usage: prepare.py packages NAME... | frontend VERSION | chromium")
+            sys.exit("Usage: prepare.py packages NAME... | frontend VERSION | chromium | nginx")

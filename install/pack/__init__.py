@@ -3,7 +3,7 @@
 from aiohttp import web
 from server import PromptServer
 
-from . import host
+from . import host, login
 from .child import Child
 from .feed import Feed
 from .relay import Relay
@@ -15,11 +15,13 @@ WEB_DIRECTORY = "web"
 def _attach(server: PromptServer) -> None:
     feed = Feed(server)
     child = Child(feed)
-    Relay(child).add_routes(server)
+    relay = Relay(child)
+    relay.add_routes(server)
 
-    # Not before: only now have all packs loaded and named their model folders.
-    async def start(_app: web.Application) -> None:
+    # Not before: only now have all packs named their model folders and added their middlewares.
+    async def start(app: web.Application) -> None:
         try:
+            login.let_duddy_past(app, child.secret, relay)
             child.start(host.facts())
         except Exception as error:  # Raised from here, it would stop ComfyUI.
             child.give_up(f"Duddy does not know this version of ComfyUI ({error!r}). Update both.")

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import folder_paths
 import nodes
+from comfy import options
 from comfy.cli_args import args
 
 PACK_DIR = Path(__file__).absolute().parent
@@ -29,6 +30,12 @@ def facts() -> dict[str, Any]:
         "url": _own_url(),
         "port": args.port,
         "python": sys.executable,
+        "launch": {
+            # What `multiprocessing` uses to start a Python like this one.
+            "flags": subprocess._args_from_interpreter_flags(),  # type: ignore[attr-defined]
+            "arguments": sys.argv[1:] if options.args_parsing else [],
+            "folder": str(LAUNCH_DIR),
+        },
         "comfy_dir": str(COMFY_DIR),
         "data_dir": os.path.abspath(os.path.join(folder_paths.get_user_directory(), "__duddy")),
         "pack_dir": str(PACK_DIR),

@@ -15,7 +15,7 @@ from .child import Child
 
 ROUTES = ("/duddy/{rest:.*}", "/ai-assistant/{rest:.*}", "/mcp")
 LARGEST_BODY = 8 << 20
-LARGEST_FRAME = 64 << 20
+LARGEST_FRAME = 32 << 20
 START_WAIT_S = 5
 HEARTBEAT_S = 30
 # These describe one connection, and each side of the relay has its own.
@@ -36,7 +36,7 @@ class Relay:
 
     def add_routes(self, server: PromptServer) -> None:
         for path in ROUTES:
-            server.routes.route("*", path)(self._handle)
+            server.routes.route("*", path)(self.handle)
 
     @cached_property
     def _client(self) -> aiohttp.ClientSession:
@@ -49,7 +49,7 @@ class Relay:
             raise_for_status=_keep_refused_handshake,
         )
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         body = await _read_body(request)
         if body is None:
             return _error(413, "too_large", "A request may hold 8 MiB at most. Send less at once.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import catalog
 import folder_paths
+from comfy.cli_args import args
 
 NODE_CLASS_MAPPINGS: dict[str, Any] = {}
 NODE_DISPLAY_NAME_MAPPINGS: dict[str, str] = {}
@@ -17,20 +18,23 @@ LOADED_MODULE_DIRS: dict[str, str] = {}
 EXTENSION_WEB_DIRS: dict[str, str] = {}
 
 
-def load_packs() -> None:
+async def init_extra_nodes() -> None:
     report = ["\nImport times for custom nodes:"]
     for root in folder_paths.get_folder_paths("custom_nodes"):
         for pack in sorted(Path(root).iterdir()):
             is_code = pack.name != "__pycache__" if pack.is_dir() else pack.suffix == ".py"
-            if is_code and pack.suffix != ".disabled":
+            is_off = args.disable_all_custom_nodes and pack.name not in args.whitelist_custom_nodes
+            if is_code and pack.suffix != ".disabled" and not is_off:
                 began = time.perf_counter()
-                mark = "" if _load(pack) else " (IMPORT FAILED)"
+                loaded = await load_custom_node(str(pack), module_parent="custom_nodes")
+                mark = "" if loaded else " (IMPORT FAILED)"
                 report.append(f"{time.perf_counter() - began:6.1f} seconds{mark}: {pack}")
     for line in report:
         logging.info("%s", line)
 
 
-def _load(pack: Path) -> bool:
+async def load_custom_node(path: str, module_parent: str) -> bool:
+    pack = Path(path)
     name, script = (pack.name, pack / "__init__.py") if pack.is_dir() else (pack.stem, pack)
     try:
         spec = importlib.util.spec_from_file_location(str(pack).replace(".", "_x_"), script)
@@ -42,7 +46,7 @@ def _load(pack: Path) -> bool:
         if web and (script.parent / web).is_dir():
             EXTENSION_WEB_DIRS[name] = str(script.parent / web)
         for node_type, node_class in module.NODE_CLASS_MAPPINGS.items():
-            node_class.RELATIVE_PYTHON_MODULE = f"custom_nodes.{name}"
+            node_class.RELATIVE_PYTHON_MODULE = f"{module_parent}.{name}"
             NODE_CLASS_MAPPINGS[node_type] = node_class
         NODE_DISPLAY_NAME_MAPPINGS.update(getattr(module, "NODE_DISPLAY_NAME_MAPPINGS", {}))
     except Exception as error:

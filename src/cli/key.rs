@@ -5,7 +5,7 @@ use super::install::look_around;
 use crate::server::keys::{CODE_LIFETIME, Keys};
 use crate::setup::machine::Machine;
 
-/// Show the agent key and a pairing code, to reach ComfyUI from another machine
+/// Show the agent key, for HTTP clients and other machines, and a pairing code for a browser
 ///
 /// Run it on the machine that runs ComfyUI. What it makes or revokes holds at once.
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> super::Outcome {
     let Some(revoked) = args.revoke else {
         println!("Agent key:    {}", keys.agent_key()?.reveal());
         println!(
-            "              Give it to `duddy mcp` as DUDDY_KEY, or send it as `Authorization: Bearer`."
+            "              Give it to `duddy mcp` as DUDDY_KEY, or send it in the header `Duddy-Key`."
         );
         println!("Pairing code: {}", keys.new_code()?.reveal());
         let minutes = CODE_LIFETIME.as_secs() / 60;

@@ -4,15 +4,18 @@ use std::time::Duration;
 use rmcp::ServiceExt;
 use rmcp::model::{CallToolResult, ListToolsResult, Tool};
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use super::remote::Remote;
 use crate::plan::error::ErrorKind;
 use crate::tools::mcp::{Backend, Door};
+use crate::tools::status::{PING, PING_PAUSE, Ping, RESTARTING};
 use crate::tools::{self, Admitted, Arguments, Output};
 
 /// Speak MCP on stdin and stdout, for a chat client
 ///
-/// Calls go to the ComfyUI at COMFY_URL, with the agent key in DUDDY_KEY if that is another machine.
+/// Calls go to the ComfyUI at COMFY_URL, with the agent key in DUDDY_KEY if that is another machine;
+/// on this one the key is read from its file.
 /// It starts and lists its tools while ComfyUI is down. Policy settings in its environment tighten
 /// the server's for this client.
 #[derive(clap::Args)]
@@ -37,16 +40,52 @@ impl Backend for Remote {
     }
 
     async fn call(&self, name: &str, arguments: Arguments) -> CallToolResult {
-        let error = match self.call_tool(name, arguments.clone().into()).await {
+        let admitted = tools::admit(&self.policy, name, arguments.clone());
+        if let Ok(Admitted::Call(tool, arguments)) = &admitted
+            && tool.name == PING
+        {
+            return self.ping(Ping::patience(arguments.clone())).await;
+        }
+        let error = match self.call_tool(name, arguments.into()).await {
             Ok(result) => return result,
             Err(error) => error,
         };
         // With the server out of reach, what needs no server is still answered.
-        match tools::admit(&self.policy, name, arguments) {
+        match admitted {
             Ok(Admitted::Answered(output)) if error.kind == ErrorKind::Unavailable => output,
             Err(refusal) if refusal.kind == ErrorKind::Forbidden => Output::from(refusal),
             _ => Output::from(error),
         }
         .into()
     }
+}
+
+impl Remote {
+    /// That ComfyUI is down is an answer here, not an error, and `patience` outlasts a restart.
+    async fn ping(&self, patience: Duration) -> CallToolResult {
+        let deadline = Instant::now() + patience;
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let next = match self.call_tool(PING, json!({"wait_s": left.as_secs_f64()})).await {
+                Ok(answer) if !says_restarting(&answer) => return answer,
+                Err(error) if error.kind != ErrorKind::Unavailable => {
+                    return Output::from(error).into();
+                }
+                Err(error) if !self.is_restarting() => {
+                    format!("{error} If it is starting, call again with wait_s.")
+                }
+                _ => RESTARTING.to_owned(),
+            };
+            if Instant::now() >= deadline {
+                return Output::of(&json!({"connected": false, "next": next})).into();
+            }
+            sleep(PING_PAUSE).await;
+        }
+    }
+}
+
+fn says_restarting(answer: &CallToolResult) -> bool {
+    let text = answer.content.first().and_then(|block| block.as_text());
+    let json = text.and_then(|it| serde_json::from_str::<serde_json::Value>(&it.text).ok());
+    json.is_some_and(|json| json["next"] == RESTARTING)
 }

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use rmcp::model::CallToolResult;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::comfyui::restart_marker;
 use crate::engine::LONGEST_WAIT;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::policy::{self, Policy, unreadable};
+use crate::plan::token::Token;
+use crate::server::keys::{KEY_HEADER, KeyFile};
 use crate::settings::from_environment;
 use crate::setup::locate::{Comfy, USUAL_URL};
 use crate::tools::mcp::POLICY_HEADER;
@@ -22,12 +26,16 @@ const SEARCH_PATIENCE: Duration = Duration::from_secs(5);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 /// Past the server's own longest wait, and short of the minute after which clients give up.
 const ANSWER_PATIENCE: Duration = LONGEST_WAIT.saturating_add(Duration::from_secs(10));
+/// ComfyUI with many packs takes minutes to start. After this long it has failed to.
+const LONGEST_RESTART: Duration = Duration::from_secs(600);
 
 pub struct Remote {
     /// Ends in a slash, so that a proxy's path prefix survives `join`.
     pub url: Url,
     /// The agent key, from `DUDDY_KEY`.
-    pub key: Option<String>,
+    given_key: Option<Token>,
+    /// Otherwise the one from ComfyUI's folder on this machine, and that folder.
+    found_key: Mutex<Option<(Token, PathBuf)>>,
     /// This process's own settings, which the server adds to its policy.
     pub policy: Policy,
     own_settings: String,
@@ -66,8 +74,11 @@ impl Remote {
 
         #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
-        let mut client =
-            Client::builder().connect_timeout(CONNECT_PATIENCE).timeout(ANSWER_PATIENCE);
+        // A redirect would carry the key to wherever it points.
+        let mut client = Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_PATIENCE)
+            .timeout(ANSWER_PATIENCE);
         if url.scheme() == "http" {
             // Reading the system's certificates would take longer than all the rest of starting.
             client = client.tls_certs_only([]);
@@ -77,7 +88,8 @@ impl Remote {
             client = client.no_proxy().tls_danger_accept_invalid_certs(true);
         }
         Ok(Self {
-            key: given("DUDDY_KEY"),
+            given_key: given("DUDDY_KEY").map(Token::presented),
+            found_key: Mutex::default(),
             policy: Policy::read(from_environment)?,
             own_settings: json!(own).to_string(),
             client: client
@@ -90,16 +102,56 @@ impl Remote {
     /// `path` has no leading slash.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}{path}", self.url));
-        let request = request.header(POLICY_HEADER, &self.own_settings);
-        match &self.key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
+        request.header(POLICY_HEADER, &self.own_settings)
+    }
+
+    /// Asks one of Duddy's routes, with the agent key if there is one to be had.
+    pub async fn ask(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let signed = |request: RequestBuilder, key: Option<&Token>| match key {
+            Some(key) => request.header(KEY_HEADER, key.reveal()).send(),
+            None => request.send(),
+        };
+        if self.given_key.is_some() || !is_loopback(&self.url) {
+            return signed(request, self.given_key.as_ref()).await;
         }
+        let known = self.found().clone();
+        if let Some(((key, _), attempt)) = known.zip(request.try_clone()) {
+            let response = signed(attempt, Some(&key)).await?;
+            // The key may have been revoked. A request that was turned away did nothing.
+            if response.status() != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+        }
+        let found = self.find_key().await?;
+        self.found().clone_from(&found);
+        signed(request, found.as_ref().map(|(key, _)| key)).await
+    }
+
+    async fn find_key(&self) -> reqwest::Result<Option<(Token, PathBuf)>> {
+        #[derive(Deserialize)]
+        struct Answer {
+            data: KeyFile,
+        }
+        let answer = self.request(Method::GET, "duddy/key-file").send().await?.json().await;
+        Ok(answer.ok().and_then(|Answer { data }| Some((data.read()?, data.folder))))
+    }
+
+    fn found(&self) -> MutexGuard<'_, Option<(Token, PathBuf)>> {
+        self.found_key.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a ComfyUI on this machine is away because a plan restarted it.
+    pub fn is_restarting(&self) -> bool {
+        let age = || {
+            let marker = restart_marker(&self.found().as_ref()?.1, self.url.port()?);
+            marker.metadata().ok()?.modified().ok()?.elapsed().ok()
+        };
+        age().is_some_and(|age| age < LONGEST_RESTART)
     }
 
     /// The JSON of a successful answer. A refusal of Duddy's own comes back as it was given.
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let response = self.ask(request).await.map_err(|error| self.unreachable(&error))?;
         let status = response.status();
         let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
         if let Some(answer) =
@@ -108,12 +160,23 @@ impl Remote {
             return Ok(answer);
         }
         Err(serde_json::from_slice(&body).unwrap_or_else(|_| {
+            if is_login(status) {
+                return ErrorKind::Unauthorized.because(self.asks_for_login(status));
+            }
             ErrorKind::Unavailable.because(format!(
                 "{} answers ({status}), but not as Duddy does. Run `duddy install` and restart \
                  ComfyUI, or set COMFY_URL; `duddy doctor` checks each link.",
                 self.address()
             ))
         }))
+    }
+
+    pub fn asks_for_login(&self, status: StatusCode) -> String {
+        format!(
+            "{} asks for a login, or points elsewhere ({status}). For a proxy's login, put \
+             `user:password@` before the host in COMFY_URL; for a login pack, set DUDDY_KEY.",
+            self.address()
+        )
     }
 
     pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<CallToolResult> {
@@ -136,10 +199,14 @@ impl Remote {
         struct Folders {
             custom_nodes: Vec<PathBuf>,
         }
-        let get = |path| self.request(Method::GET, path).timeout(SEARCH_PATIENCE);
-        let stats: SystemStats = self.send(get("system_stats")).await.ok()?;
-        let folders: Folders = self.send(get("internal/folder_paths")).await.unwrap_or_default();
+        let stats: SystemStats = self.comfy_says("system_stats").await?;
+        let folders: Folders = self.comfy_says("internal/folder_paths").await.unwrap_or_default();
         Comfy::running(self.as_setting(), &stats.system.argv, &folders.custom_nodes)
+    }
+
+    async fn comfy_says<T: DeserializeOwned>(&self, path: &str) -> Option<T> {
+        let response = self.request(Method::GET, path).timeout(SEARCH_PATIENCE).send().await;
+        response.ok()?.error_for_status().ok()?.json().await.ok()
     }
 
     /// The URL as `COMFY_URL` would hold it.
@@ -167,6 +234,10 @@ impl Remote {
             format!("ComfyUI at {address} did not finish answering{cause}. Check what was done, then retry.")
         })
     }
+}
+
+pub fn is_login(status: StatusCode) -> bool {
+    status == StatusCode::UNAUTHORIZED || status.is_redirection()
 }
 
 fn given(variable: &str) -> Option<String> {

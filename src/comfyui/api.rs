@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use reqwest::header::HeaderName;
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -52,11 +53,15 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(url: &str) -> Result<Self, Error> {
+    /// With the pack's `secret`, a request passes any login that guards ComfyUI.
+    pub fn new(url: &str, secret: &str) -> Result<Self, Error> {
         #[expect(deprecated, reason = "ring builds without CMake")]
         rustls::crypto::ring::default_provider().install_default().ok();
+        let secret =
+            secret.parse().map(|secret| (HeaderName::from_static("x-duddy-secret"), secret));
         // The address is this machine's own, which a certificate, self-signed or not, never names.
         let client = Client::builder()
+            .default_headers(secret.into_iter().collect())
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .tls_danger_accept_invalid_certs(true)

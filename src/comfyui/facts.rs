@@ -14,6 +14,8 @@ pub struct HostFacts {
     pub url: String,
     pub port: u16,
     pub python: PathBuf,
+    #[serde(default)]
+    pub launch: Launch,
     /// The folder of ComfyUI's `main.py`.
     pub comfy_dir: PathBuf,
     /// `user/__duddy`, which ComfyUI never serves.
@@ -28,4 +30,14 @@ pub struct HostFacts {
     /// Why the pack could not restart this ComfyUI, if so.
     #[serde(default)]
     pub restart_obstacle: Option<String>,
+}
+
+/// How ComfyUI was started.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Launch {
+    /// The interpreter's own, such as `-s`.
+    pub flags: Vec<String>,
+    pub arguments: Vec<String>,
+    /// What relative paths among the arguments are relative to.
+    pub folder: PathBuf,
 }

@@ -14,6 +14,7 @@ mod templates;
 mod tests;
 mod watch;
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -24,11 +25,12 @@ use tokio::sync::{Notify, mpsc};
 
 pub use api::Error;
 pub use changes::{FileChange, FileChangeKind};
-pub use facts::HostFacts;
+pub use facts::{HostFacts, Launch};
 pub use lines::OutputFile;
 pub use logs::{Level, LogLine};
 pub use runs::{Output, RunState, RunStatus};
 pub use templates::{Template, TemplateSearch};
+pub use watch::CUSTOM_NODES;
 
 use crate::canvas::catalog::Catalog;
 use api::Api;
@@ -94,7 +96,8 @@ impl Comfy {
         to_pack: mpsc::UnboundedSender<String>,
         on_event: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let api = Api::new(&facts.url)?;
+        let api = Api::new(&facts.url, &facts.secret)?;
+        std::fs::remove_file(restart_marker(&facts.data_dir, facts.port)).ok();
         let comfy = Self(Arc::new(Shared {
             catalog: Loader::start(api.clone()),
             pack: Pack::new(to_pack),
@@ -224,6 +227,7 @@ impl Comfy {
     /// Has the pack close this server's stdin, wait for it to exit, and restart ComfyUI.
     pub fn restart(&self) -> Result<(), Error> {
         self.can_restart()?;
+        std::fs::write(restart_marker(&self.0.facts.data_dir, self.0.facts.port), "").ok();
         self.0.pack.ask(&Request::Restart)
     }
 
@@ -244,7 +248,7 @@ impl Comfy {
     }
 
     fn notice(&self, change: FileChange) {
-        if change.kind != FileChangeKind::Modified && change.folder != watch::CUSTOM_NODES {
+        if change.kind != FileChangeKind::Modified && change.folder != CUSTOM_NODES {
             self.0.catalog.model_changed(&change.folder, &change.path);
         }
         let is_news = lock(&self.0.changes).record(&change);
@@ -269,6 +273,11 @@ impl Comfy {
             tokio::time::timeout_at(deadline, changed).await.ok();
         }
     }
+}
+
+/// A file that is there from a restart until the next server starts, for commands that find none.
+pub fn restart_marker(data_dir: &Path, port: u16) -> PathBuf {
+    data_dir.join(format!("restarting-{port}"))
 }
 
 /// These locks guard only records of what was heard, which a panic cannot leave unsafe to read.

@@ -18,6 +18,10 @@ use super::walk::{Entry, Glob, Walk};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_LINE_CHARS: usize = 600;
+/// A short pattern can compile to gigabytes: `\w{1000}{1000}`. `\w{100}` takes half of this.
+const MAX_COMPILED_BYTES: usize = 10 << 20;
+/// For each thread.
+const MAX_CACHE_BYTES: usize = 2 << 20;
 const MAX_THREADS: usize = 8;
 /// Files that a thread takes from the walk at once, so that threads seldom wait for each other.
 const BATCH: usize = 32;
@@ -28,6 +32,8 @@ pub fn search(jail: &Jail, search: &Search) -> Result<Matches> {
         .multi_line(true)
         .crlf(true)
         .line_terminator(Some(b'\n'))
+        .size_limit(MAX_COMPILED_BYTES)
+        .dfa_size_limit(MAX_CACHE_BYTES)
         .build(&search.query)
         .map_err(PackError::cannot("read", "`query` as a regular expression"))?;
     let glob = Glob::new(search.glob.as_deref())?;

@@ -19,6 +19,29 @@ pub enum Effect {
     /// Runs a pack's code.
     Code,
     Git,
+    /// Runs a node that costs money.
+    Spend,
+    /// Fetches a model or a pack.
+    Download,
+    /// Copies a file from outside ComfyUI's folders into them.
+    Upload,
+    /// Saves a workflow under a new name.
+    Save,
+}
+
+impl Effect {
+    pub const ALL: [Self; 10] = {
+        use Effect::*;
+        [Edit, Delete, Run, File, Code, Git, Spend, Download, Upload, Save]
+    };
+
+    /// Whether it goes beyond what ComfyUI's own routes let anyone do.
+    pub fn needs_key(self) -> bool {
+        match self {
+            Self::Edit | Self::Delete | Self::Run | Self::Spend | Self::Save => false,
+            Self::File | Self::Code | Self::Git | Self::Download | Self::Upload => true,
+        }
+    }
 }
 
 pub type Effects = BTreeSet<Effect>;

@@ -4,6 +4,8 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::limits;
+
 pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let (path, cause) = (error.path().to_string(), error.inner().to_string());
@@ -22,8 +24,8 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, String> {
 
 /// What a text spells in JSON, for clients that send everything as text. Anything else stays.
 pub fn unquoted(value: Value) -> Value {
-    let spelled = value.as_str().and_then(|text| serde_json::from_str(without_bom(text)).ok());
-    spelled.unwrap_or(value)
+    let text = value.as_str().filter(|text| limits::check_json(text, limits::MOST_VALUES).is_ok());
+    text.and_then(|text| serde_json::from_str(without_bom(text)).ok()).unwrap_or(value)
 }
 
 pub fn without_bom(text: &str) -> &str {

@@ -4,6 +4,7 @@ pub mod change;
 pub mod error;
 pub mod id;
 pub mod lenient;
+pub mod limits;
 pub mod machine;
 pub mod outcome;
 pub mod policy;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::change::{Effect, Effects};
@@ -19,33 +18,64 @@ pub const STEP_ALLOW: &str = "DUDDY_STEP_ALLOW";
 pub const VARIABLES: [&str; 7] =
     [APPROVAL, TOOL_ALLOW, TOOL_DENY, PRESET, TOOL_MODE, ACTION_ALLOW, STEP_ALLOW];
 
-/// Which plans wait for a person, from the fewest to all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Approval {
-    Never,
-    #[default]
-    Auto,
-    Risky,
-    Manual,
+/// What waits with no setting made: all but these, so that a new effect waits until it is listed.
+const HARMLESS: [Effect; 4] = [Effect::Edit, Effect::Delete, Effect::Run, Effect::Save];
+
+pub const HOW_TO_GET_THE_KEY: &str = "Get it with `duddy key` on ComfyUI's machine, or from \
+    Duddy's sidebar tab in a paired browser. Send it in the header `Duddy-Key`, or give it to \
+    `duddy mcp` as DUDDY_KEY.";
+
+/// Which plans wait for a person.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Approval {
+    waiting: Effects,
+    /// Even one with no effect.
+    every_plan: bool,
 }
 
 impl Approval {
-    pub fn gates(self, effects: &Effects) -> bool {
-        match self {
-            Self::Never => false,
-            Self::Auto => effects.contains(&Effect::Code),
-            Self::Risky => effects.iter().any(|effect| *effect != Effect::Edit),
-            Self::Manual => true,
-        }
+    fn parse(setting: &str) -> Result<Self> {
+        let unknown = |value: &str| {
+            let known = Effect::ALL.map(|effect| effect.to_string()).join(", ");
+            unreadable(APPROVAL, value, &format!("1, 0, auto, risky, or a list of {known}"))
+        };
+        let effect = |name: String| {
+            Effect::ALL.into_iter().find(|it| it.to_string() == name).ok_or_else(|| unknown(&name))
+        };
+        Ok(match setting {
+            "0" | "false" => Self::default(),
+            "auto" => Self::all_but(&HARMLESS),
+            "risky" => Self::all_but(&[Effect::Edit]),
+            "1" | "true" | "manual" => Self { every_plan: true, ..Self::all_but(&[]) },
+            list if words_of(list).is_empty() => return Err(unknown(list)),
+            list => Self {
+                waiting: words_of(list).into_iter().map(effect).collect::<Result<_>>()?,
+                every_plan: false,
+            },
+        })
     }
 
-    /// The mode as it is reported. `Never` is auto mode without its one exception.
-    pub fn mode(self) -> &'static str {
-        match self {
-            Self::Never | Self::Auto => "auto",
-            Self::Risky => "risky",
-            Self::Manual => "manual",
+    fn all_but(free: &[Effect]) -> Self {
+        let waiting = Effect::ALL.into_iter().filter(|effect| !free.contains(effect)).collect();
+        Self { waiting, every_plan: false }
+    }
+
+    pub fn gates(&self, effects: &Effects) -> bool {
+        self.every_plan || !self.waiting.is_disjoint(effects)
+    }
+
+    pub fn waiting(&self) -> &Effects {
+        &self.waiting
+    }
+
+    /// The mode as it is reported. In `auto`, whatever else waits, some edits of the canvas do not.
+    pub fn mode(&self) -> &'static str {
+        if self.every_plan || self.waiting.contains(&Effect::Edit) {
+            "manual"
+        } else if *self == Self::all_but(&[Effect::Edit]) {
+            "risky"
+        } else {
+            "auto"
         }
     }
 }
@@ -56,6 +86,7 @@ impl Approval {
 pub struct Policy {
     approval: Approval,
     compact: bool,
+    lacks_key: bool,
     rules: Vec<Rule>,
 }
 
@@ -71,19 +102,16 @@ enum Rule {
 impl Policy {
     /// The error names the variable that cannot be read.
     pub fn read(setting: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let strictest_unless_set =
-            if word(&setting, APPROVAL).is_some() { Approval::Never } else { Approval::Auto };
-        Self { approval: strictest_unless_set, ..Self::default() }.tightened(setting)
+        let unless_set = if word(&setting, APPROVAL).is_some() { "0" } else { "auto" };
+        Self { approval: Approval::parse(unless_set)?, ..Self::default() }.tightened(setting)
     }
 
     pub fn tightened(mut self, setting: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        self.approval = self.approval.max(match word(&setting, APPROVAL).as_deref() {
-            None | Some("0" | "false") => Approval::Never,
-            Some("auto") => Approval::Auto,
-            Some("risky") => Approval::Risky,
-            Some("1" | "true" | "manual") => Approval::Manual,
-            Some(other) => return Err(unreadable(APPROVAL, other, "1, 0, auto or risky")),
-        });
+        if let Some(asked) = word(&setting, APPROVAL) {
+            let Approval { waiting, every_plan } = Approval::parse(&asked)?;
+            self.approval.waiting.extend(waiting);
+            self.approval.every_plan |= every_plan;
+        }
         self.compact |= match word(&setting, TOOL_MODE).as_deref() {
             None | Some("full") => false,
             Some("compact") => true,
@@ -119,20 +147,36 @@ impl Policy {
         Ok(self)
     }
 
-    pub fn approval(&self) -> Approval {
-        self.approval
+    /// For a caller who may be a stranger: a proxy can make anyone look like this machine.
+    #[must_use]
+    pub fn without_key(self) -> Self {
+        Self { lacks_key: true, ..self }
+    }
+
+    pub fn has_key(&self) -> bool {
+        !self.lacks_key
+    }
+
+    pub fn approval(&self) -> &Approval {
+        &self.approval
     }
 
     pub fn is_compact(&self) -> bool {
         self.compact
     }
 
+    /// A tool that only lacks the key is listed, so that calling it tells how to get one.
     pub fn lists(&self, tool: &str) -> bool {
-        self.check_call(tool, None).is_ok()
+        self.check_rules_for_call(tool, None).is_ok()
     }
 
     /// `action` is the call's `action` argument, exactly as it came.
     pub fn check_call(&self, tool: &str, action: Option<&Value>) -> Result<()> {
+        self.check_rules_for_call(tool, action)?;
+        if tool == "node_pack" { self.check_key("The tool node_pack") } else { Ok(()) }
+    }
+
+    fn check_rules_for_call(&self, tool: &str, action: Option<&Value>) -> Result<()> {
         self.check(|rule| match (rule, action) {
             (Rule::DenyTools(tools), _) if tools.contains(tool) => {
                 Some(format!("The tool {tool} is denied by {TOOL_DENY}"))
@@ -169,7 +213,17 @@ impl Policy {
                 .find(|effect| !allows.contains(effect))
                 .map(|effect| format!("The effect \"{effect}\" is not allowed by {PRESET}={name}")),
             _ => None,
-        })
+        })?;
+        let guarded = effects.iter().find(|effect| effect.needs_key());
+        guarded.map_or(Ok(()), |effect| self.check_key(&format!("The effect \"{effect}\"")))
+    }
+
+    pub fn check_key(&self, subject: &str) -> Result<()> {
+        if self.has_key() {
+            return Ok(());
+        }
+        Err(ErrorKind::Unauthorized
+            .because(format!("{subject} needs Duddy's agent key. {HOW_TO_GET_THE_KEY}")))
     }
 
     fn check(&self, objection: impl Fn(&Rule) -> Option<String>) -> Result<()> {
@@ -192,13 +246,16 @@ pub fn unreadable(name: &str, value: &str, expected: &str) -> Error {
 }
 
 fn names(variable: &str, list: &str) -> Result<BTreeSet<String>> {
-    let lowered = list.to_ascii_lowercase();
-    let names: BTreeSet<_> =
-        lowered.split([',', ' ', '\t', '\r', '\n']).filter(|name| !name.is_empty()).collect();
-    if names.is_empty() || !names.iter().copied().all(is_name) {
+    let names = words_of(list);
+    if names.is_empty() || !names.iter().all(|name| is_name(name)) {
         return Err(unreadable(variable, list, "exact names with commas between, or unset it"));
     }
-    Ok(names.into_iter().map(str::to_owned).collect())
+    Ok(names)
+}
+
+fn words_of(list: &str) -> BTreeSet<String> {
+    let words = list.split([',', ' ', '\t', '\r', '\n']).filter(|word| !word.is_empty());
+    words.map(str::to_ascii_lowercase).collect()
 }
 
 fn action_rule(rule: &str) -> Result<(String, String)> {

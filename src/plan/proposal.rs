@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::error::{Error, ErrorKind, Result};
 use super::id::WorkflowHandle;
-use super::lenient;
 use super::review::Pace;
-use super::step::Step;
+use super::step::{Step, invalid};
+use super::{lenient, limits};
 
 pub const MOST_STEPS: usize = 5000;
 const LONGEST_NAME: usize = 500;
@@ -120,7 +120,12 @@ pub fn parse_steps(written: Value) -> Result<Vec<Step>> {
     check_step_count(written.len())?;
     let (mut steps, mut problems) = (Vec::new(), Vec::new());
     for (index, step) in written.into_iter().enumerate() {
-        match Step::parse(index, step) {
+        let bounded = |step: Step| {
+            let arguments = step.args.as_object().into_iter().flatten();
+            limits::check_arguments(arguments).map_err(|cause| invalid(index, cause))?;
+            Ok(step)
+        };
+        match Step::parse(index, step).and_then(bounded) {
             Ok(step) => steps.push(step),
             Err(problem) => problems.push(problem),
         }

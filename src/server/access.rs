@@ -9,7 +9,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::Server;
+use super::keys::KEY_HEADER;
 use crate::plan::error::{Error, ErrorKind, Result};
+use crate::plan::policy::HOW_TO_GET_THE_KEY;
 use crate::plan::token::Token;
 use crate::tools::Caller;
 use crate::tools::mcp::POLICY_HEADER;
@@ -35,20 +37,27 @@ pub async fn pack_only(
             ErrorKind::Forbidden.because("This port is private. Use ComfyUI's own address.")
         );
     }
+    // The pack lets this header past a login, so on no route may a wrong one count as none.
+    if request.headers().contains_key(KEY_HEADER) && !server.has_agent_key(request.headers())? {
+        return Err(ErrorKind::Unauthorized
+            .because(format!("That agent key is wrong or revoked. {HOW_TO_GET_THE_KEY}")));
+    }
     Ok(next.run(request).await)
 }
 
-/// Lets in this machine and the agent key, and hands the handler its [`Caller`].
+/// Lets in the agent key, and this machine with fewer rights. Hands the handler its [`Caller`].
 pub async fn agents(
     State(server): State<Server>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
     let headers = request.headers();
-    if !server.trusts(headers) && !server.has_agent_key(headers)? {
-        return Err(refusal(headers));
-    }
-    let mut policy = server.engine.settings.policy.clone();
+    let policy = server.engine.settings.policy.clone();
+    let mut policy = match server.has_agent_key(headers)? {
+        true => policy,
+        false if server.trusts(headers) => policy.without_key(),
+        false => return Err(refusal(headers)),
+    };
     for own in headers.get_all(POLICY_HEADER) {
         let own: std::collections::HashMap<String, String> = serde_json::from_slice(own.as_bytes())
             .map_err(|_| {
@@ -62,18 +71,19 @@ pub async fn agents(
 }
 
 impl Server {
-    /// Whether a request needs no key.
+    /// Whether a request may do, with no key, what ComfyUI's own routes would let it.
     pub(super) fn trusts(&self, headers: &HeaderMap) -> bool {
         self.engine.settings.trust_local && is_local(headers)
     }
 
     pub(super) fn has_agent_key(&self, headers: &HeaderMap) -> Result<bool> {
-        let credentials =
-            text(headers, header::AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
-        match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, key)) => self.keys.is_agent_key(&Token::presented(key.trim())),
-            None => Ok(false),
-        }
+        let bearer = || {
+            let (scheme, key) = text(headers, header::AUTHORIZATION.as_str())?.split_once(' ')?;
+            scheme.eq_ignore_ascii_case("bearer").then_some(key)
+        };
+        let key =
+            if headers.contains_key(KEY_HEADER) { text(headers, KEY_HEADER) } else { bearer() };
+        key.map_or(Ok(false), |key| self.keys.is_agent_key(&Token::presented(key.trim())))
     }
 }
 
@@ -81,9 +91,16 @@ pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// Whether a proxy on this machine gave itself away. Then a request that looks local may not be.
+pub fn came_through_local_proxy(headers: &HeaderMap) -> bool {
+    text(headers, "x-duddy-peer").is_some_and(is_loopback) && !is_local(headers)
+}
+
+fn is_loopback(address: &str) -> bool {
+    address.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+}
+
 fn is_local(headers: &HeaderMap) -> bool {
-    let is_loopback =
-        |address: &str| address.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback());
     let host = text(headers, "x-duddy-host").filter(|host| !host.contains('@'));
     let names_this_machine =
         host.and_then(|host| host.parse::<Authority>().ok()).is_some_and(|authority| {
@@ -115,9 +132,8 @@ pub fn refusal(headers: &HeaderMap) -> Error {
              ComfyUI there and pair the browser in Duddy's toast.",
         );
     }
-    ErrorKind::Unauthorized.because(
-        "This address needs Duddy's agent key, as DUDDY_KEY or `Authorization: Bearer`. Get it with \
-         `duddy key` on ComfyUI's machine; or open ComfyUI in a browser, pair it with the code that \
-         appears on ComfyUI's console, and copy the key from Duddy's sidebar tab.",
-    )
+    ErrorKind::Unauthorized.because(format!(
+        "This address needs Duddy's agent key. {HOW_TO_GET_THE_KEY} A browser pairs with the code \
+         that appears on ComfyUI's console."
+    ))
 }

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::LARGEST_REQUEST;
 use crate::plan::error::{Error, ErrorKind, Result};
-use crate::plan::lenient;
+use crate::plan::{lenient, limits};
 
 /// `{ok: true, data}`.
 pub struct Data<T>(pub T);
@@ -55,16 +56,22 @@ impl IntoResponse for Error {
     }
 }
 
+/// A body that is within the limits, and so safe to parse.
+pub async fn bounded(body: axum::body::Body) -> Result<Bytes> {
+    let bytes = axum::body::to_bytes(body, LARGEST_REQUEST).await.map_err(|_| {
+        ErrorKind::TooLarge.because("A request may hold 8 MiB at most. Send less at once.")
+    })?;
+    limits::check_json(&String::from_utf8_lossy(&bytes), limits::MOST_VALUES).map(|()| bytes)
+}
+
 /// A JSON body, whatever its stated type. None at all is an empty object.
 pub struct Body<T = Value>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|_| {
-            ErrorKind::TooLarge.because("A request may hold 8 MiB at most. Send less at once.")
-        })?;
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let bytes = bounded(request.into_body()).await?;
         let unreadable = |cause: String| {
             ErrorKind::InvalidRequest
                 .because(format!("The body cannot be read: {cause}. Send UTF-8 JSON."))

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::token::{Digest, Token};
 
+/// Its own header, since a login in front of ComfyUI needs `Authorization`.
+pub const KEY_HEADER: &str = "duddy-key";
 pub const CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// No letters that pass for digits. Ten of these are 50 bits: too many to guess in a code's life.
 const CODE_ALPHABET: &[u8] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -28,6 +30,29 @@ struct Stored {
     /// Each is a pass sealed with the origin that it was paired on.
     browsers: Vec<Digest>,
     codes: Vec<(Digest, Timestamp)>,
+    /// A browser has come through a proxy on this machine, so strangers may look local.
+    #[serde(default)]
+    behind_proxy: bool,
+}
+
+/// Tells a command on this machine where the agent key is, and nobody what it is.
+#[derive(Serialize, Deserialize)]
+pub struct KeyFile {
+    pub folder: PathBuf,
+    /// So that a ComfyUI at the far end of a tunnel cannot ask for the key of one that is here.
+    fingerprint: Digest,
+}
+
+impl KeyFile {
+    /// `None` for a user or a machine that cannot read it.
+    pub fn read(&self) -> Option<Token> {
+        let key = Token::presented(Keys::in_folder(&self.folder).read().ok()?.agent_key?);
+        (fingerprint(&key) == self.fingerprint).then_some(key)
+    }
+}
+
+fn fingerprint(key: &Token) -> Digest {
+    key.seal(&"key file")
 }
 
 impl Keys {
@@ -37,11 +62,18 @@ impl Keys {
 
     /// Made at the first asking.
     pub fn agent_key(&self) -> Result<Token> {
+        if let Some(key) = self.read()?.agent_key {
+            return Ok(Token::presented(key));
+        }
         self.change(|stored| {
             Token::presented(
                 &*stored.agent_key.get_or_insert_with(|| Token::random().reveal().into()),
             )
         })
+    }
+
+    pub fn key_file(&self) -> Result<KeyFile> {
+        Ok(KeyFile { folder: self.folder().into(), fingerprint: fingerprint(&self.agent_key()?) })
     }
 
     pub fn is_agent_key(&self, presented: &Token) -> Result<bool> {
@@ -86,6 +118,15 @@ impl Keys {
         Ok(self.read()?.browsers.contains(&pass.seal(&origin)))
     }
 
+    pub fn is_behind_proxy(&self) -> Result<bool> {
+        Ok(self.read()?.behind_proxy)
+    }
+
+    /// For good: unpairing every browser must not let strangers back in.
+    pub fn note_proxy(&self) -> Result<()> {
+        if self.is_behind_proxy()? { Ok(()) } else { self.change(|it| it.behind_proxy = true) }
+    }
+
     pub fn revoke_agent_key(&self) -> Result<()> {
         self.change(|stored| stored.agent_key = None)
     }
@@ -111,7 +152,7 @@ impl Keys {
         let mut stored = self.read()?;
         let outcome = change(&mut stored);
         let write = || -> io::Result<()> {
-            let folder = self.path.parent().unwrap_or(Path::new("."));
+            let folder = self.folder();
             std::fs::create_dir_all(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(&serde_json::to_vec_pretty(&stored)?)?;
@@ -119,6 +160,10 @@ impl Keys {
             file.persist(&self.path).map(drop).map_err(Into::into)
         };
         write().map(|()| outcome).map_err(|error| self.trouble(&error))
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
     }
 
     fn trouble(&self, cause: &dyn std::fmt::Display) -> Error {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::Extension;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::response::IntoResponse;
@@ -10,13 +11,17 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::LARGEST_REQUEST;
+use super::answer::bounded;
+use crate::plan::error::Result;
 use crate::tools::Caller;
 use crate::tools::mcp::Door;
 
 pub async fn serve(
     Extension(caller): Extension<Caller>,
-    mut request: Request,
-) -> impl IntoResponse {
+    request: Request,
+) -> Result<impl IntoResponse> {
+    let (head, body) = request.into_parts();
+    let mut request = Request::from_parts(head, Body::from(bounded(body).await?));
     // The SDK insists on this header, which a bare `curl` lacks. The reply is JSON either way.
     let accepted = HeaderValue::from_static("application/json, text/event-stream");
     request.headers_mut().insert(header::ACCEPT, accepted);
@@ -28,7 +33,7 @@ pub async fn serve(
         .disable_allowed_hosts()
         .disable_allowed_origins();
     let door = move || Ok(Door(caller.clone()));
-    StreamableHttpService::new(door, Arc::new(NeverSessionManager::default()), config)
-        .handle(request)
-        .await
+    let service =
+        StreamableHttpService::new(door, Arc::new(NeverSessionManager::default()), config);
+    Ok(service.handle(request).await)
 }

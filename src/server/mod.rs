@@ -13,7 +13,6 @@ mod socket;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderValue, header};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
@@ -39,6 +38,7 @@ pub fn router(engine: Engine) -> Router {
         .route("/duddy/ping", get(queries::ping))
         .route("/duddy/health", get(queries::health))
         .route("/duddy/capabilities", get(queries::capabilities))
+        .route("/duddy/key-file", get(queries::key_file))
         .route("/duddy/events", get(queries::events))
         .route("/duddy/canvas/state", get(queries::canvas_state))
         .route("/duddy/plans", get(plans::list))
@@ -65,7 +65,6 @@ pub fn router(engine: Engine) -> Router {
         .fallback(async || {
             ErrorKind::NotFound.because("There is no such route. See /duddy/capabilities.")
         })
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
         .layer(from_fn_with_state(server.clone(), access::pack_only))
         .layer(map_response(forbid_caching))
         .with_state(server)

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
 use super::Server;
-use super::access::text;
+use super::access::{came_through_local_proxy, text};
 use super::answer::{Body, Data};
 use super::keys::{CODE_LIFETIME, Keys};
 use crate::plan::error::{ErrorKind, Result};
@@ -24,6 +24,14 @@ const COOKIE_SECONDS: u32 = 400 * 24 * 3600;
 #[derive(Default)]
 pub struct Console(Mutex<Option<(Token, Instant)>>);
 
+/// On what grounds a browser may connect.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Admission {
+    Paired,
+    /// It looks like this machine, and no proxy is known that would make a stranger look so.
+    Local,
+}
+
 #[derive(Deserialize)]
 pub struct Knock {
     code: Option<Token>,
@@ -35,7 +43,7 @@ pub async fn pair(
     headers: HeaderMap,
     Body(knock): Body<Knock>,
 ) -> Result<Response> {
-    if server.admits_browser(&headers)? {
+    if server.admission(&headers)?.is_some() {
         return Ok(Data(()).into_response());
     }
     let origin =
@@ -55,6 +63,9 @@ pub async fn pair(
             "{cause} Enter the code that ComfyUI's console shows now, or one from `duddy key`."
         )));
     };
+    if came_through_local_proxy(&headers) {
+        server.keys.note_proxy()?;
+    }
     let secure = if origin.starts_with("https:") { "; Secure" } else { "" };
     let cookie = format!(
         "{}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Strict{secure}",
@@ -65,12 +76,20 @@ pub async fn pair(
 }
 
 impl Server {
+    pub(super) fn admission(&self, headers: &HeaderMap) -> Result<Option<Admission>> {
+        if self.is_paired(headers)? {
+            // Its pass may be older than the note that pairing makes.
+            if came_through_local_proxy(headers) {
+                self.keys.note_proxy()?;
+            }
+            return Ok(Some(Admission::Paired));
+        }
+        Ok((self.trusts(headers) && !self.keys.is_behind_proxy()?).then_some(Admission::Local))
+    }
+
     /// Browsers send a cookie to every port and from every page of a site, so the pass counts
     /// only beside the `Origin` that it was given to.
-    pub(super) fn admits_browser(&self, headers: &HeaderMap) -> Result<bool> {
-        if self.trusts(headers) {
-            return Ok(true);
-        }
+    fn is_paired(&self, headers: &HeaderMap) -> Result<bool> {
         let Some(origin) = text(headers, "origin") else { return Ok(false) };
         let prefix = format!("{}=", cookie_name(origin));
         let lines = headers

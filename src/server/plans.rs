@@ -14,11 +14,11 @@ use crate::plan::id::PlanId;
 use crate::plan::lenient;
 use crate::plan::proposal::Proposal;
 use crate::plan::token::Token;
-use crate::tools::{Arguments, Caller};
+use crate::tools::{Arguments, Caller, Shown};
 
 type Who = Extension<Caller>;
 type Id = Path<PlanId>;
-type Viewed = Result<Data<PlanView>>;
+type Viewed = Result<Data<Shown<PlanView>>>;
 
 #[derive(Deserialize)]
 pub struct Reasoned {
@@ -43,11 +43,15 @@ impl Caller {
     fn engine_as(&self, tool: &str) -> Result<&Engine> {
         self.policy.check_call(tool, None).map(|()| &self.engine)
     }
+
+    fn answer(&self, view: PlanView) -> Viewed {
+        Ok(Data(self.shown(view)))
+    }
 }
 
 pub async fn propose(Extension(caller): Who, Body(written): Body) -> Viewed {
     caller.policy.check_call("duddy_plan_workflow", written.get("action"))?;
-    caller.engine.propose(Proposal::parse(written)?, &caller.policy).await.map(Data)
+    caller.answer(caller.engine.propose(Proposal::parse(written)?, &caller.policy).await?)
 }
 
 pub async fn import(Extension(caller): Who, Body(import): Body<Import>) -> Result<Data<Imported>> {
@@ -55,14 +59,14 @@ pub async fn import(Extension(caller): Who, Body(import): Body<Import>) -> Resul
 }
 
 pub async fn view(Extension(caller): Who, Path(id): Id) -> Viewed {
-    caller.engine_as("duddy_plan_status")?.plan(&id).map(Data)
+    caller.answer(caller.engine_as("duddy_plan_status")?.plan(&id)?)
 }
 
 pub async fn list(Extension(caller): Who, Query(query): Query<Arguments>) -> Result<Data<Value>> {
-    let engine = caller.engine_as("duddy_list_plans")?;
+    caller.policy.check_call("duddy_list_plans", None)?;
     let Listing { limit, offset } =
         lenient::parse(query.into()).map_err(|cause| ErrorKind::InvalidRequest.because(cause))?;
-    let (plans, total) = engine.plans(offset, limit.unwrap_or(100));
+    let (plans, total) = caller.plans(offset, limit.unwrap_or(100));
     Ok(Data(json!({"plans": plans, "total": total})))
 }
 
@@ -70,16 +74,20 @@ pub async fn list(Extension(caller): Who, Query(query): Query<Arguments>) -> Res
 pub async fn approve(Extension(caller): Who, Path(id): Id, body: Result<Body>) -> Viewed {
     let body = body.map(|Body(body)| body).unwrap_or_default();
     caller.engine.approve(&id, &Token::presented(body["token"].as_str().unwrap_or_default()))?;
-    caller.engine.plan(&id).map(Data)
+    caller.answer(caller.engine.plan(&id)?)
 }
 
 pub async fn reject(Extension(caller): Who, Path(id): Id, Body(body): Body<Reasoned>) -> Viewed {
-    caller.engine_as("duddy_abort_plan")?.reject(&id, body.reason)?;
-    caller.engine.plan(&id).map(Data)
+    let engine = caller.engine_as("duddy_abort_plan")?;
+    caller.check_may_end(&id)?;
+    engine.reject(&id, body.reason)?;
+    caller.answer(engine.plan(&id)?)
 }
 
 pub async fn abort(Extension(caller): Who, Path(id): Id, Body(body): Body<Reasoned>) -> Viewed {
-    caller.engine_as("duddy_abort_plan")?.abort(&id, body.reason).await.map(Data)
+    let engine = caller.engine_as("duddy_abort_plan")?;
+    caller.check_may_end(&id)?;
+    caller.answer(engine.abort(&id, body.reason).await?)
 }
 
 pub async fn step(
@@ -96,5 +104,5 @@ pub async fn step(
 
 pub async fn rollback(Extension(caller): Who, Path(id): Id) -> Viewed {
     let engine = caller.engine_as("duddy_rollback_plan")?;
-    engine.propose(engine.rollback_proposal(&id)?, &caller.policy).await.map(Data)
+    caller.answer(engine.propose(engine.rollback_proposal(&id)?, &caller.policy).await?)
 }

@@ -1,27 +1,36 @@
 //! The routes that tell what Duddy and the canvas are like. Most are a tool's answer.
 
-use axum::extract::Query;
+use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::LARGEST_REQUEST;
 use super::answer::{Body, Data};
+use super::keys::KeyFile;
+use super::{LARGEST_REQUEST, Server};
 use crate::VERSION;
 use crate::engine::store::history::MOST_PLANS;
 use crate::engine::{Health, MOST_WAITING};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::proposal::MOST_STEPS;
-use crate::plan::{lenient, step};
+use crate::plan::{lenient, limits, step};
 use crate::tools::{self, Arguments, Caller};
 
 type Who = Extension<Caller>;
 type Asked = Query<Arguments>;
 
 pub async fn ping(Extension(Caller { engine, policy }): Who) -> Data<Value> {
-    Data(
-        json!({"version": VERSION, "mode": policy.approval().mode(), "connected": engine.has_page()}),
-    )
+    Data(json!({
+        "version": VERSION,
+        "mode": policy.approval().mode(),
+        "waits_for": policy.approval().waiting(),
+        "connected": engine.has_page(),
+        "has_key": policy.has_key(),
+    }))
+}
+
+pub async fn key_file(State(server): State<Server>) -> Result<Data<KeyFile>> {
+    server.keys.key_file().map(Data)
 }
 
 pub async fn health(Extension(caller): Who) -> Data<Health> {
@@ -29,7 +38,10 @@ pub async fn health(Extension(caller): Who) -> Data<Health> {
 }
 
 pub async fn capabilities(Extension(Caller { engine, policy }): Who) -> Data<Value> {
-    let kinds = step::kinds().filter(|kind| policy.check_step(kind, &Value::Null).is_ok());
+    let is_forbidden = |kind| {
+        policy.check_step(kind, &Value::Null).is_err_and(|it| it.kind == ErrorKind::Forbidden)
+    };
+    let kinds = step::kinds().filter(|kind| !is_forbidden(kind));
     Data(json!({
         "version": VERSION,
         "mode": policy.approval().mode(),
@@ -38,6 +50,7 @@ pub async fn capabilities(Extension(Caller { engine, policy }): Who) -> Data<Val
         "limits": {
             "steps": MOST_STEPS,
             "request_bytes": LARGEST_REQUEST,
+            "request_values": limits::MOST_VALUES,
             "waiting_plans": MOST_WAITING,
             "history": MOST_PLANS,
             "plan_ttl_s": engine.settings.plan_ttl.as_secs(),
@@ -58,7 +71,7 @@ pub async fn events(Extension(caller): Who, Query(query): Asked) -> Result<Data<
     caller.policy.check_call("duddy_events", None)?;
     let Wanted { prefix, since, limit } =
         lenient::parse(query.into()).map_err(|cause| ErrorKind::InvalidRequest.because(cause))?;
-    let events = caller.engine.events(&prefix.unwrap_or_default(), since, limit.unwrap_or(200));
+    let events = caller.events(&prefix.unwrap_or_default(), since, limit.unwrap_or(200));
     Ok(Data(json!({"events": events})))
 }
 

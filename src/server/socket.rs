@@ -12,13 +12,16 @@ use serde::Deserialize;
 
 use super::Server;
 use super::access::refusal;
+use super::pairing::Admission;
 use crate::engine::Session;
 use crate::engine::page::frames::{FromPage, ToPage};
 use crate::engine::page::link::{Outbox, outbox};
 use crate::plan::error::{ErrorKind, Result};
+use crate::plan::limits;
 
 /// A canvas of many thousands of nodes comes in one frame.
-const LARGEST_FRAME: usize = 64 << 20;
+const LARGEST_FRAME: usize = 32 << 20;
+const MOST_FRAME_VALUES: usize = 1_000_000;
 /// How soon a revoked browser that says nothing is cut off.
 const RECHECK: Duration = Duration::from_secs(2);
 
@@ -27,27 +30,31 @@ pub async fn upgrade(
     headers: HeaderMap,
     upgrade: std::result::Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response> {
-    if !server.admits_browser(&headers)? {
-        let as_page = "The agent key cannot be used as a page. Pair the browser in Duddy's toast.";
-        let is_agent = server.has_agent_key(&headers)?;
-        return Err(if is_agent {
-            ErrorKind::Forbidden.because(as_page)
+    let Some(admission) = server.admission(&headers)? else {
+        return Err(if server.has_agent_key(&headers)? {
+            ErrorKind::Forbidden.because(
+                "The agent key cannot be used as a page. Pair the browser in Duddy's toast.",
+            )
+        } else if server.trusts(&headers) {
+            ErrorKind::Unauthorized.because(
+                "This ComfyUI is behind a proxy, so every browser must pair. Use Duddy's toast.",
+            )
         } else {
             refusal(&headers)
         });
-    }
+    };
     let upgrade =
         upgrade.map_err(|_| ErrorKind::InvalidRequest.because("This route is a WebSocket."))?;
     let upgrade = upgrade.max_message_size(LARGEST_FRAME).max_frame_size(LARGEST_FRAME);
-    Ok(upgrade.on_upgrade(move |socket| converse(server, headers, socket)))
+    Ok(upgrade.on_upgrade(move |socket| converse(server, headers, admission, socket)))
 }
 
-async fn converse(server: Server, headers: HeaderMap, socket: WebSocket) {
+async fn converse(server: Server, headers: HeaderMap, admission: Admission, socket: WebSocket) {
     let (mut sink, mut stream) = socket.split();
     let (outbox, mut outgoing) = outbox();
     let overflowed = outgoing.overflowed();
     let mut session = Session::new(server.engine.clone(), outbox.clone());
-    let is_admitted = || server.admits_browser(&headers).unwrap_or(false);
+    let is_admitted = || server.admission(&headers).is_ok_and(|now| now == Some(admission));
 
     let writing = async {
         while let Some(text) = outgoing.next().await {
@@ -61,7 +68,7 @@ async fn converse(server: Server, headers: HeaderMap, socket: WebSocket) {
             if !is_admitted() {
                 break;
             }
-            if let Err(error) = hear(&server, &mut session, &outbox, &message) {
+            if let Err(error) = hear(&server, admission, &mut session, &outbox, &message) {
                 outbox.send(&ToPage::error(&error, None));
             }
         }
@@ -74,12 +81,19 @@ async fn converse(server: Server, headers: HeaderMap, socket: WebSocket) {
     tokio::select! {
         () = writing => {}
         () = reading => {}
-        () = revoked, if !server.trusts(&headers) => {}
+        // A local socket is judged at each frame, which spares an idle machine the timer.
+        () = revoked, if admission == Admission::Paired => {}
         () = overflowed => tracing::warn!("a page stopped reading and was disconnected"),
     }
 }
 
-fn hear(server: &Server, session: &mut Session, outbox: &Outbox, message: &Message) -> Result<()> {
+fn hear(
+    server: &Server,
+    admission: Admission,
+    session: &mut Session,
+    outbox: &Outbox,
+    message: &Message,
+) -> Result<()> {
     let refuse = |cause: &str| {
         ErrorKind::InvalidRequest
             .because(format!("{cause}. Send one JSON object with a known `type`."))
@@ -90,7 +104,16 @@ fn hear(server: &Server, session: &mut Session, outbox: &Outbox, message: &Messa
         Message::Ping(_) | Message::Pong(_) | Message::Close(_) => return Ok(()),
     };
     // Serde's message may quote a widget's value, so it is told to the page that sent it and to no log.
-    match serde_json::from_str(text) {
+    let read = |()| {
+        serde_json::from_str(text).map_err(|error| {
+            refuse(&format!("The frame cannot be read: {:.200}", error.to_string()))
+        })
+    };
+    match limits::check_json(text, MOST_FRAME_VALUES).and_then(read) {
+        Ok(FromPage::ShowAgentKey) if admission == Admission::Local => {
+            return Err(ErrorKind::Unauthorized
+                .because("Only a paired browser is shown the key. Run `duddy key` here."));
+        }
         Ok(FromPage::ShowAgentKey) => {
             outbox.send(&ToPage::AgentKey { key: server.keys.agent_key()?.reveal() });
         }
@@ -104,7 +127,7 @@ fn hear(server: &Server, session: &mut Session, outbox: &Outbox, message: &Messa
             if let Ok(Answering { id }) = serde_json::from_str(text) {
                 session.receive(FromPage::unreadable_reply(id));
             }
-            return Err(refuse(&format!("The frame cannot be read: {:.200}", error.to_string())));
+            return Err(error);
         }
     }
     Ok(())

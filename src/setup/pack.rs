@@ -25,7 +25,7 @@ const RECEIPT: &str = ".duddy-receipt.json";
 #[derive(Clone, Copy, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approval {
-    /// A plan runs when it is submitted, unless it runs pack code
+    /// Canvas edits and free runs apply at once; pack writes, pack code, git and paid runs wait
     Auto,
     /// Every plan waits for Approve
     Manual,

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Arguments;
-use crate::plan::error::{ErrorKind, Result};
+use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::lenient;
 
 pub struct Schema {
@@ -22,6 +22,7 @@ impl Schema {
             .with_transform(RecursiveTransform(simplify));
         let mut schema = settings.into_generator().into_root_schema_for::<T>();
         let mut input = std::mem::take(schema.ensure_object());
+        input.shift_remove("additionalProperties");
         input.entry("properties").or_insert(Value::Object(Map::new()));
         let description = input.shift_remove("description").unwrap_or_default();
         Self { description: description.as_str().unwrap_or_default().into(), input }
@@ -45,10 +46,11 @@ impl Schema {
 }
 
 pub fn parse<T: DeserializeOwned>(arguments: Arguments) -> Result<T> {
-    lenient::parse(Value::Object(arguments)).map_err(|cause| {
-        ErrorKind::InvalidRequest
-            .because(format!("invalid params: {cause}. Fix the call and retry."))
-    })
+    lenient::parse(Value::Object(arguments)).map_err(invalid)
+}
+
+pub fn invalid(cause: String) -> Error {
+    ErrorKind::InvalidRequest.because(format!("invalid params: {cause}. Fix the call and retry."))
 }
 
 /// Drops what costs bytes or trips clients: an optional field is simply not `required`.
@@ -60,6 +62,10 @@ fn simplify(schema: &mut schemars::Schema) {
     if let Some(Value::Array(types)) = object.get("type") {
         let first = types.iter().find(|name| *name != "null").cloned();
         object["type"] = first.unwrap_or_default();
+    }
+    // Some clients read a bare object as one that takes nothing, and their models then send `{}`.
+    if object.get("type").is_some_and(|it| it == "object") && !object.contains_key("properties") {
+        object.insert("additionalProperties".into(), true.into());
     }
     if let Some(Value::Array(options)) = object.get_mut("enum") {
         options.retain(|option| !option.is_null());

@@ -6,6 +6,7 @@ mod catalog;
 mod compact;
 mod fit;
 mod import;
+mod keyless;
 pub mod mcp;
 mod models;
 mod node_pack;
@@ -13,7 +14,7 @@ mod plans;
 mod report;
 mod runs;
 pub mod selection;
-mod status;
+pub mod status;
 mod templates;
 
 use futures_util::future::BoxFuture;
@@ -22,9 +23,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use self::keyless::Shown;
 use crate::canvas::nearest::nearest;
 use crate::engine::Engine;
 use crate::plan::error::{Error, ErrorKind, Result};
+use crate::plan::limits;
 use crate::plan::policy::Policy;
 
 pub type Arguments = Map<String, Value>;
@@ -159,6 +162,7 @@ pub fn admit(policy: &Policy, name: &str, arguments: Arguments) -> Result<Admitt
 
 fn find(policy: &Policy, name: &str, action: Option<&Value>) -> Result<&'static Tool> {
     let tool = all().find(|tool| tool.name == name).ok_or_else(|| {
+        let name = &name[..name.floor_char_boundary(limits::LONGEST_WORD)];
         let names = nearest(name, allowed(policy).map(|tool| tool.name));
         ErrorKind::NotFound.because(format!("There is no tool of that name. {names}"))
     })?;
@@ -170,6 +174,7 @@ impl Caller {
         match admit(&self.policy, name, arguments)? {
             Admitted::Answered(output) => Ok(output),
             Admitted::Call(tool, arguments) => {
+                limits::check_arguments(&arguments).map_err(arguments::invalid)?;
                 let outcome = (tool.handler)(self, arguments).await;
                 // Arguments and messages may hold the person's text, so only the kind is logged.
                 let refused = outcome.as_ref().err().map(|error| error.kind);

@@ -107,7 +107,7 @@ impl Call for FsChanges {
     const NATURE: Nature = Nature::Reads;
 
     async fn run(self, caller: &Caller) -> Result<Output> {
-        let mut changes = caller.engine.comfy.file_changes();
+        let mut changes = caller.file_changes();
         let all = changes.len();
         changes.truncate(self.limit.unwrap_or(10));
         let is_full = fit::cut(&mut changes, 0, fit::BUDGET) > 0;

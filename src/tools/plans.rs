@@ -148,7 +148,7 @@ impl Call for PlanStatus {
         let seconds = self.wait_s.unwrap_or_default().max(0.0);
         let patience = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         let view = caller.engine.settled(&PlanId::new(self.plan_id), patience).await?;
-        Ok(report(view, self.offset.unwrap_or_default()))
+        Ok(caller.report(view, self.offset.unwrap_or_default()))
     }
 }
 
@@ -192,7 +192,7 @@ impl Call for ListPlans {
         // More than this cannot fit, so they are not read.
         let limit = self.limit.unwrap_or(10).min(30);
         let offset = self.offset.unwrap_or_default();
-        let (mut plans, total) = caller.engine.plans(offset, limit);
+        let (mut plans, total) = caller.plans(offset, limit);
         fit::cut(&mut plans, 0, fit::BUDGET);
         let mut answer = json!({"plans": plans});
         let shown = offset.saturating_add(plans.len());
@@ -217,7 +217,9 @@ impl Call for AbortPlan {
     const NATURE: Nature = Nature::Steers;
 
     async fn run(self, caller: &Caller) -> Result<Output> {
-        Ok(report(caller.engine.abort(&PlanId::new(self.plan_id), self.reason).await?, 0))
+        let id = PlanId::new(self.plan_id);
+        caller.check_may_end(&id)?;
+        Ok(report(caller.engine.abort(&id, self.reason).await?, 0))
     }
 }
 

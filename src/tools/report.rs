@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
-use super::{Caller, Output, fit};
+use super::{Caller, Output, Shown, fit};
 use crate::canvas::problem::ProblemKind;
 use crate::engine::view::{Brief, PlanView, StepResult};
 use crate::plan::error::Result;
@@ -18,6 +18,16 @@ impl Caller {
     pub(super) async fn submit(&self, proposal: Proposal) -> Result<PlanView> {
         let began = Instant::now();
         self.follow(self.engine.propose(proposal, &self.policy).await?, began).await
+    }
+
+    /// The [`report`] of a plan that may be someone else's.
+    pub(super) fn report(&self, view: PlanView, offset: usize) -> Output {
+        let Shown { view, withheld } = self.shown(view);
+        let mut output = report(view, offset);
+        if let Some(withheld) = withheld {
+            output.json["withheld"] = withheld.into();
+        }
+        output
     }
 
     pub(super) async fn follow(&self, view: PlanView, began: Instant) -> Result<PlanView> {

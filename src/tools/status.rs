@@ -1,33 +1,66 @@
 //! The tools that say how Duddy itself is doing.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
-use super::{Call, Caller, Nature, Output, Tool, fit};
+use super::arguments::Schema;
+use super::{Arguments, Call, Caller, Nature, Output, Tool, fit};
+use crate::engine::LONGEST_WAIT;
+use crate::plan::change::Effect;
 use crate::plan::error::Result;
 
 pub const TOOLS: &[Tool] = &[Tool::of::<Ping>(), Tool::of::<Events>()];
 
-/// Says whether a ComfyUI page is connected, and the mode: `auto` applies plans at once, `manual`
-/// and `risky` wait for the person.
-#[derive(Deserialize, JsonSchema)]
-struct Ping {}
+/// Says whether a ComfyUI page is connected, the `mode`, and the effects that wait for the person's
+/// Approve (`waits_for`). Other plans apply at once.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Ping {
+    /// Wait for a page, as after a restart; at most 45.
+    wait_s: Option<f64>,
+}
+
+pub const PING: &str = "duddy_ping";
+pub const PING_PAUSE: Duration = Duration::from_millis(100);
+pub const RESTARTING: &str = "ComfyUI is restarting. Call again with wait_s.";
+
+impl Ping {
+    /// How long a call with these arguments may wait.
+    pub fn patience(arguments: Arguments) -> Duration {
+        Self::read(Schema::of::<Self>().coerce(arguments)).unwrap_or_default().wait()
+    }
+
+    fn wait(&self) -> Duration {
+        Duration::from_secs_f64(self.wait_s.unwrap_or(0.0).clamp(0.0, LONGEST_WAIT.as_secs_f64()))
+    }
+}
 
 impl Call for Ping {
-    const NAME: &'static str = "duddy_ping";
+    const NAME: &'static str = PING;
     const NATURE: Nature = Nature::Reads;
 
     async fn run(self, Caller { engine, policy }: &Caller) -> Result<Output> {
+        let deadline = Instant::now() + self.wait();
+        // A restart ends this server, so waiting here would only lose the answer.
+        while !engine.has_page() && !engine.is_restarting() && Instant::now() < deadline {
+            sleep(PING_PAUSE).await;
+        }
         let health = engine.health();
         let mut answer = json!({
             "connected": engine.has_page(),
             "version": crate::VERSION,
             "mode": if engine.asks_first() { "manual" } else { policy.approval().mode() },
+            "waits_for": policy.approval().waiting(),
             "pages": health.pages,
         });
+        if engine.asks_first() {
+            answer["waits_for"] = json!(Effect::ALL);
+        }
         if engine.is_restarting() {
-            answer["next"] = "ComfyUI is restarting. Call again in a few seconds.".into();
+            answer["next"] = RESTARTING.into();
         } else if !engine.has_page() {
             answer["next"] =
                 format!("Ask the person to open {} in a browser.", engine.address()).into();
@@ -57,7 +90,7 @@ impl Call for Events {
 
     async fn run(self, caller: &Caller) -> Result<Output> {
         let prefix = self.prefix.as_deref().unwrap_or("duddy.");
-        let mut events = caller.engine.events(prefix, self.since, self.limit.unwrap_or(30));
+        let mut events = caller.events(prefix, self.since, self.limit.unwrap_or(30));
         let first_seq = events.first().map_or(0, |event| event.seq);
         // Without `since` it is the latest that matter.
         let keeps_latest = self.since.is_none();

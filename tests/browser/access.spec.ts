@@ -90,15 +90,21 @@ test("the server's private port answers only the pack", async ({ comfy }) => {
 
 test("the agent key opens tools and routes, never a page, until it is revoked", async ({
   comfy,
+  stdioMcp,
 }) => {
   const { key } = duddyKey(comfy);
   const headers = { ...FORWARDED, authorization: `Bearer ${key}` };
   expect(await statuses(comfy.url, headers)).toEqual([200, 200, 403]);
   const pairing = { ...headers, origin: comfy.url };
   expect((await ask(`${comfy.url}/duddy/pair`, pairing, `{"code":"${key}"}`)).status).toBe(401);
+  expect(await statuses(comfy.url, { ...FORWARDED, "duddy-key": key })).toEqual([200, 200, 403]);
+  expect(await statuses(comfy.url, { "duddy-key": "wrong" })).toEqual([401, 401, 401]);
   expect(duddyKey(comfy).key).toBe(key);
+  const read = { action: "read", path: "test-pack/__init__.py" };
+  await stdioMcp.ok("node_pack", read);
   duddyKey(comfy, "--revoke", "agent");
   expect(await statuses(comfy.url, headers)).toEqual([401, 401, 401]);
+  await stdioMcp.ok("node_pack", read);
   expect(duddyKey(comfy).key).not.toBe(key);
 });
 
@@ -145,7 +151,7 @@ test("behind a proxy with a path prefix, the console is enough to pair and to pl
   await tab.page.getByRole("button", { name: "Add the key" }).click();
   const { key } = duddyKey(comfy);
   await expect(tab.page.locator(".duddy-command")).toContainText(
-    `/comfy/mcp --header "Authorization: Bearer ${key}"`,
+    `/comfy/mcp --header "Duddy-Key: ${key}"`,
   );
   const mcp = await Mcp.overStdio(proxy.url, { DUDDY_KEY: key });
   const plan = await mcp.ok("duddy_plan_workflow", adding(1, "Remote"));
@@ -177,7 +183,7 @@ test.describe("with DUDDY_TRUST_LOCAL=0 and TLS", () => {
   });
 
   test("this machine needs the key too", async ({ comfy }) => {
-    expect((await comfy.get("/duddy/ping")).status).toBe(401);
+    expect((await comfy.fetch("/duddy/ping")).status).toBe(401);
     const mcp = await Mcp.overStdio(comfy.url, { DUDDY_KEY: duddyKey(comfy).key });
     const { nodes } = await mcp.ok("duddy_search_nodes", { q: "save image" });
     expect(nodes[0].type).toBe("SaveImage");

@@ -64,9 +64,12 @@ test("`duddy mcp` lists its tools while ComfyUI is down, and says what to start"
   const url = `http://127.0.0.1:${await freePort()}`;
   const alone = await Mcp.overStdio(url);
   expect(await alone.client.listTools()).toEqual(await mcp.client.listTools());
-  const { json, isError } = await alone.call("duddy_ping");
-  expect(isError).toBe(true);
-  expect(json.error).toMatch(new RegExp(`${url}.*Start ComfyUI`));
+  const next = expect.stringMatching(`${url}.*Start ComfyUI`);
+  expect(await alone.ok("duddy_ping")).toEqual({ connected: false, next });
+  expect(await alone.call("duddy_list_plans")).toMatchObject({
+    isError: true,
+    json: { error: next },
+  });
   await alone.close();
 
   const env = { ...cleanEnv(), COMFY_URL: url, COMFYUI_MCP_TOOL_ACTION_ALLOW: "node_pack:*" };
@@ -95,6 +98,14 @@ test("input past a limit is refused under a memory cap, and the next call works"
       400,
     );
   }
+  const pos = Array(4_000_000).fill(0);
+  const wide = await comfy.post("/duddy/plan", {
+    title: "Wide",
+    steps: [step("move_node", { pos })],
+  });
+  expect([wide.status, wide.json.error]).toEqual([413, expect.stringContaining("200000 values")]);
+  const search = await mcp.call("node_pack", { action: "search", query: "\\w".repeat(100_000) });
+  expect(search.json.error).toContain("`query` may hold 2000 characters");
   const asText = await mcp.call("duddy_plan_workflow", { title: "Deep", steps: deep });
   expect(asText.json.kind).toBe("invalid_request");
   const long = await comfy.post("/duddy/plan", adding(5001, "Long"));

@@ -229,11 +229,15 @@ test.describe("recovery", () => {
     expect((await comfy.get("/duddy/ping")).status).toBe(200);
   });
 
-  test("a plan restarts ComfyUI", async ({ comfy, mcp }) => {
+  test("a plan restarts ComfyUI, and a ping says so", async ({ comfy, mcp, stdioMcp }) => {
     await comfy.restart({ DUDDY_REQUIRE_APPROVAL: "0" });
     const starts = () => comfy.console.split("mode, MCP at").length;
     const [first, before] = [Number(comfy.serverPid()), starts()];
-    await mcp.ok("duddy_plan_workflow", { title: "Restart", steps: [{ kind: "restart" }] });
+    await stdioMcp.ok("duddy_plan_workflow", { title: "Restart", steps: [{ kind: "restart" }] });
+    let ping = await stdioMcp.ok("duddy_ping");
+    for (; !ping.version; ping = await stdioMcp.ok("duddy_ping", { wait_s: 0.1 })) {
+      expect(ping).toEqual({ connected: false, next: expect.stringContaining("is restarting") });
+    }
     await expect.poll(starts, { timeout: 100_000 }).toBe(before + 1);
     expect(isAlive(first)).toBe(false);
     expect((await mcp.ok("duddy_list_plans")).plans[0]).toMatchObject({ state: "done" });

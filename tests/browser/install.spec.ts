@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { type Comfy, DUDDY, expect, ROOT, test } from "./support/index.js";
+import { type Comfy, DUDDY, expect, NO_SETTING, ROOT, test } from "./support/index.js";
 
 test.skip(process.platform !== "linux", "Elsewhere the installer looks outside the home folder.");
 test.afterAll(({ stage }) => stage.clear());
@@ -27,7 +27,7 @@ test("from an empty home, install leads to a plan that is done", async ({ comfy,
 
   const added = expect.stringMatching(/added +pack.*added +approval.*added +Cursor/s);
   expect(duddy("install", "--approval", "manual")).toEqual({ status: 0, text: added });
-  await comfy.restart();
+  await comfy.restart(NO_SETTING);
   const noPage = expect.stringMatching(/ok +socket.*\nFAILED +page/);
   expect(duddy("doctor")).toEqual({ status: 1, text: noPage });
 

@@ -34,7 +34,7 @@ async function approve(page: Page, mcp: Mcp, proposal: { plan_id: string }) {
   return settled(mcp, proposal);
 }
 
-test.describe("by default", () => {
+test.describe("where only pack code waits", () => {
   test("the tool answers in its own shapes, with no page", async ({ comfy, mcp }) => {
     const written = await mcp.ok("node_pack", write("shapes/a.py", "a\n"));
     expect(written).toMatchObject({ path: "shapes/a.py", bytes: 2, created: true });

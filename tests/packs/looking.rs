@@ -147,3 +147,11 @@ fn a_cut_search_gives_the_first_matches() {
         json!({ "action": "search", "query": "needle", "path": "Pack/00", "max_results": 20 });
     assert_eq!(comfy.query(exact)["truncated"], false);
 }
+
+#[test]
+fn a_short_pattern_that_compiles_to_gigabytes_is_refused() {
+    let comfy = Comfy::with(&[("Pack/a.py", &"a".repeat(100))]);
+    let search = |query| json!({ "action": "search", "query": query });
+    assert_eq!(comfy.query(search(r"\w{100}"))["matches"][0]["line"], 1);
+    assert_has(comfy.refusal(search(r"(\w{1000}){1000}")), "size limit");
+}

@@ -1,6 +1,7 @@
 //! The parts that decide: the state machine, the policy, settings, and what proposals may hold.
 
 mod engine;
+mod limits;
 mod machine;
 mod policy;
 mod proposal;

@@ -1,7 +1,6 @@
 use duddy::plan::change::Effect;
 use duddy::plan::policy::{
-    ACTION_ALLOW, APPROVAL, Approval, PRESET, Policy, STEP_ALLOW, TOOL_ALLOW, TOOL_DENY, TOOL_MODE,
-    VARIABLES,
+    ACTION_ALLOW, APPROVAL, PRESET, Policy, STEP_ALLOW, TOOL_ALLOW, TOOL_DENY, TOOL_MODE, VARIABLES,
 };
 use duddy::tools::{self, Admitted};
 use proptest::prelude::*;
@@ -55,6 +54,9 @@ fn a_setting_that_cannot_be_read_is_an_error_that_names_it() {
     let more_rules = ["Node_pack:read", "node_pack: read", "a:b:c", "1a:b", "a:b c:d"];
     let others = [
         (APPROVAL, "yes please"),
+        (APPROVAL, "code,files"),
+        (APPROVAL, "code,auto"),
+        (APPROVAL, ","),
         (PRESET, "read-only"),
         (TOOL_MODE, "small"),
         (TOOL_ALLOW, ""),
@@ -82,18 +84,21 @@ fn deny_wins_and_a_step_obeys_the_tool_that_it_wraps() {
 #[test]
 fn modes_and_presets_judge_by_effect() {
     use Effect::*;
-    let all = [Edit, Delete, Run, File, Code, Git];
+    let all = Effect::ALL;
     let those =
         |test: &dyn Fn(Effect) -> bool| all.into_iter().filter(|it| test(*it)).collect::<Vec<_>>();
     let waiting = |set: &[_]| those(&|effect| policy(set).approval().gates(&[effect].into()));
     let allowed =
         |name| those(&|effect| policy(&[(PRESET, name)]).check_effects(&[effect].into()).is_ok());
 
-    assert_eq!(waiting(&[]), [Code]);
+    assert_eq!(waiting(&[]), [File, Code, Git, Spend, Download, Upload]);
+    assert_eq!(waiting(&[(APPROVAL, "auto")]), waiting(&[]));
+    assert_eq!(waiting(&[(APPROVAL, "code")]), [Code]);
+    assert_eq!(waiting(&[(APPROVAL, "Spend, code,")]), [Code, Spend]);
     assert_eq!(waiting(&[(APPROVAL, "FALSE")]), []);
     assert_eq!(waiting(&[(APPROVAL, "risky")]), all[1..]);
     assert_eq!(waiting(&[(APPROVAL, " True ")]), all);
-    assert!(Approval::Manual.gates(&[].into()));
+    assert!(policy(&[(APPROVAL, "1")]).approval().gates(&[].into()));
     assert_eq!(allowed("readonly"), []);
     assert_eq!(allowed("safe"), [Edit, Delete]);
 }
@@ -104,15 +109,30 @@ fn a_client_can_tighten_and_never_loosen() {
     let with = |own: &[_]| server.clone().tightened(variables(own)).unwrap();
 
     let loose = with(&[(APPROVAL, "0"), (TOOL_ALLOW, "node_pack"), (PRESET, "full")]);
-    assert_eq!(loose.approval(), Approval::Risky);
+    assert_eq!(loose.approval().mode(), "risky");
     assert!(!loose.lists("node_pack"));
     assert!(loose.check_effects(&[Effect::Run].into()).is_err());
 
     let tight = with(&[(APPROVAL, "1"), (STEP_ALLOW, "note")]);
-    assert_eq!(tight.approval(), Approval::Manual);
+    assert_eq!(tight.approval().mode(), "manual");
     assert!(tight.check_step("connect", &json!({})).is_err());
     let never = policy(&[(APPROVAL, "0")]).tightened(variables(&[])).unwrap();
-    assert_eq!(never.approval(), Approval::Never);
+    assert!(never.approval().waiting().is_empty());
+    let both = policy(&[(APPROVAL, "code")]).tightened(variables(&[(APPROVAL, "run")])).unwrap();
+    assert_eq!(*both.approval().waiting(), [Effect::Run, Effect::Code].into());
+}
+
+#[test]
+fn without_the_key_nothing_goes_beyond_comfyuis_own_routes() {
+    use Effect::*;
+    let keyless = policy(&[(APPROVAL, "0"), (TOOL_MODE, "compact")]).without_key();
+    let allowed = Effect::ALL.into_iter().filter(|it| keyless.check_effects(&[*it].into()).is_ok());
+    assert_eq!(Vec::from_iter(allowed), [Edit, Delete, Run, Spend, Save]);
+    assert_eq!(doors(&keyless, "node_pack", &json!("read")), [false; 3]);
+    assert_eq!(doors(&keyless, "get_selection", &Value::Null), [true; 3]);
+    assert!(keyless.lists("node_pack"));
+    let refusal = keyless.check_call("node_pack", None).unwrap_err();
+    assert!(refusal.message.contains("`duddy key`"), "{refusal}");
 }
 
 proptest! {

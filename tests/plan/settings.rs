@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use duddy::plan::error::Result;
-use duddy::plan::policy::Approval;
 use duddy::settings::{FILE_NAME, Settings};
 
 use crate::variables;
@@ -20,7 +19,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         "require_approval = 'Manual'\nduddy_plan_ttl = 60\nCOMFY_URL = 'http://127.0.0.1:1'",
     ] {
         let settings = load(file, &[]).unwrap();
-        assert_eq!(settings.policy.approval(), Approval::Manual, "{file}");
+        assert_eq!(settings.policy.approval().mode(), "manual", "{file}");
         assert_eq!(settings.plan_ttl, Duration::from_secs(60), "{file}");
     }
 }
@@ -29,17 +28,18 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 fn the_environment_wins_unless_it_is_blank() {
     let approval = |value| {
         let settings = load("DUDDY_REQUIRE_APPROVAL = 1", &[("DUDDY_REQUIRE_APPROVAL", value)]);
-        settings.unwrap().policy.approval()
+        settings.unwrap().policy.approval().mode()
     };
-    assert_eq!(approval("risky"), Approval::Risky);
-    assert_eq!(approval(""), Approval::Manual);
+    assert_eq!(approval("risky"), "risky");
+    assert_eq!(approval("code,spend"), "auto");
+    assert_eq!(approval(""), "manual");
 }
 
 #[test]
 fn with_no_file_the_defaults_hold() {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings::load(folder.path(), variables(&[])).unwrap();
-    assert_eq!(settings.policy.approval(), Approval::Auto);
+    assert_eq!(settings.policy.approval().mode(), "auto");
     assert_eq!(settings.plan_ttl, Duration::from_secs(1800));
     assert!(settings.trust_local && settings.keep_history && !settings.git_writes);
 }

@@ -1,7 +1,7 @@
 use duddy::plan::policy::{Policy, TOOL_MODE};
 use duddy::plan::step;
 use duddy::{settings, tools};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::variables;
 
@@ -9,20 +9,31 @@ fn listed(set: &[(&str, &str)]) -> Vec<rmcp::model::Tool> {
     tools::listed(&Policy::read(variables(set)).unwrap()).into_iter().map(Into::into).collect()
 }
 
+/// Some clients take an object that names no properties for one that may have none.
+fn bare_objects(schema: &Value) -> usize {
+    assert!(schema.is_object(), "{schema} is no schema that every client reads");
+    let is_bare = schema["type"] == "object"
+        && schema["properties"].is_null()
+        && schema["additionalProperties"] != true;
+    let properties = schema["properties"].as_object().into_iter().flat_map(|all| all.values());
+    usize::from(is_bare) + properties.chain(schema.get("items")).map(bare_objects).sum::<usize>()
+}
+
 #[test]
 fn the_tool_list_is_small_and_flat_enough_for_every_client() {
     let (full, compact) = (listed(&[]), listed(&[(TOOL_MODE, "compact")]));
     assert_eq!((full.len(), compact.len()), (22, 3));
-    for (tools, most) in [(&full, 14_000), (&compact, 2000)] {
+    for (tools, most) in [(&full, 16_000), (&compact, 2000)] {
         let size = json!({"tools": tools}).to_string().len();
         assert!(size <= most, "{size} bytes");
     }
     for tool in full.iter().chain(&compact) {
         let (tool, schema) = (json!(tool), json!(tool.input_schema).to_string());
         assert!(schema.len() < 4000 && tool["inputSchema"]["type"] == "object", "{tool}");
-        for keyword in ["$ref", "oneOf", "anyOf", "allOf", "\"type\":[", ":true"] {
+        for keyword in ["$ref", "oneOf", "anyOf", "allOf", "\"type\":["] {
             assert!(!schema.contains(keyword), "{keyword} in {tool}");
         }
+        assert_eq!(bare_objects(&tool["inputSchema"]), 0, "{tool}");
         assert_eq!(tool["annotations"].as_object().unwrap().len(), 4, "{tool}");
         assert!(tool["description"].as_str().unwrap().len() > 20, "{tool}");
     }

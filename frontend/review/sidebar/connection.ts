@@ -19,8 +19,10 @@ export class Connection {
     const say = words();
     this.#link = link;
     const askForKey = button(say.showKey, () => link.send({ type: "show_agent_key" }));
-    this.#keyOffer = el("div", "duddy-beside", el("p", "duddy-muted", say.keyHelp), askForKey);
-    this.#keyOffer.hidden = LOOPBACK.test(location.hostname);
+    // A browser on this machine is not paired as a rule, and so is not shown the key.
+    this.#keyOffer = LOOPBACK.test(location.hostname)
+      ? el("p", "duddy-muted", say.keyHelpHere)
+      : el("div", "duddy-beside", el("p", "duddy-muted", say.keyHelp), askForKey);
     this.#command.textContent = command();
 
     const copy = button(say.copy, async () => {
@@ -41,19 +43,19 @@ export class Connection {
 
   update(): void {
     const say = words();
-    const { state, label, mode, message, version } = this.#link.status;
+    const { state, label, mode, waitsFor = [], message, version } = this.#link.status;
     const facts = [label, version && `v${version}`].filter(Boolean).join(" · ");
     this.#state.dataset.link = state;
     fill(this.#state, say.connection[state], " ", el("span", "duddy-muted", facts));
-    const approval = asksFirst() || mode === "manual" ? "manual" : mode === "risky" ? mode : "auto";
-    fill(
-      this.#explanation,
-      state === "connected" ? say.approval[approval] : foreign(message ?? ""),
-    );
+    const approval = asksFirst() || mode === "manual" ? "manual" : mode === "risky" && mode;
+    const waits = approval
+      ? say.approval[approval]
+      : say.waitsFor(waitsFor.map((effect) => say.effects[effect]));
+    fill(this.#explanation, state === "connected" ? waits : foreign(message ?? ""));
   }
 
   addKey(key: string): void {
-    this.#command.textContent = `${command()} --header "Authorization: Bearer ${key}"`;
+    this.#command.textContent = `${command()} --header "Duddy-Key: ${key}"`;
     this.#keyOffer.hidden = true;
   }
 }

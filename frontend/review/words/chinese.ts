@@ -122,13 +122,29 @@ export const chinese: Words = {
   },
   thisTab: (label) => `Duddy：智能体用 ${label} 指代此标签页`,
   approval: {
-    auto: "计划会立即应用，运行节点包代码的除外。",
     manual: "每个计划都会等待你确认。",
     risky: "超出普通编辑的计划会等待你确认。",
+  },
+  waitsFor: (effects) =>
+    effects.length
+      ? `计划会立即应用，但这些会等待你确认：${effects.join("、")}。`
+      : "计划会立即应用。",
+  effects: {
+    edit: "编辑画布",
+    delete: "删除节点",
+    run: "运行",
+    file: "修改文件",
+    code: "运行节点包代码",
+    git: "git",
+    spend: "付费运行",
+    download: "下载",
+    upload: "上传",
+    save: "保存",
   },
   connectAgent: "连接智能体",
   connectHelp: "任何 MCP 客户端都可使用此地址。以 Claude Code 为例：",
   keyHelp: "其他机器上的智能体还需要密钥。",
+  keyHelpHere: "要通过此地址处理节点包，请加上“duddy key”给出的密钥。",
   showKey: "加入密钥",
   copy: "复制",
   copied: "已复制",

@@ -125,13 +125,29 @@ export const english = {
   },
   thisTab: (label: string) => `Duddy: agents know this tab as ${label}`,
   approval: {
-    auto: "Plans apply at once, unless they run pack code.",
     manual: "Every plan waits for you.",
     risky: "Plans that do more than edit wait for you.",
+  },
+  waitsFor: (effects: string[]) =>
+    effects.length
+      ? `Plans apply at once, but these wait for you: ${effects.join(", ")}.`
+      : "Plans apply at once.",
+  effects: {
+    edit: "canvas edits",
+    delete: "deleting nodes",
+    run: "runs",
+    file: "file changes",
+    code: "running pack code",
+    git: "git",
+    spend: "paid runs",
+    download: "downloads",
+    upload: "uploads",
+    save: "saving",
   },
   connectAgent: "Connect an agent",
   connectHelp: "Any MCP client can use this address. For Claude Code:",
   keyHelp: "An agent on another machine also needs the key.",
+  keyHelpHere: "To work on node packs this way, add the key that “duddy key” prints.",
   showKey: "Add the key",
   copy: "Copy",
   copied: "Copied",

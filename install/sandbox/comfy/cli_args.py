@@ -1,8 +1,9 @@
 """The sandbox's options. All but `--catalog` are ComfyUI's."""
 
 import argparse
-import sys
 from pathlib import Path
+
+from . import options
 
 parser = argparse.ArgumentParser(description="ComfyUI's frontend on a host that generates nothing.")
 parser.add_argument("--listen", default="127.0.0.1", nargs="?", const="0.0.0.0")
@@ -13,7 +14,8 @@ parser.add_argument("--catalog", type=Path, help="a saved /object_info, in place
 parser.add_argument("--tls-keyfile")
 parser.add_argument("--tls-certfile")
 parser.add_argument("--cpu", action="store_true", help="accepted and ignored")
+parser.add_argument("--disable-all-custom-nodes", action="store_true")
+parser.add_argument("--whitelist-custom-nodes", nargs="+", default=[])
 parser.set_defaults(auto_launch=False)
 
-# Imported by another program, as ComfyUI's module of this name, it has the defaults.
-args = parser.parse_args(None if Path(sys.argv[0]).name == "main.py" else [])
+args = parser.parse_args(None if options.args_parsing else [])

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 use super::Finding::{self, Broken, Fine, Note};
 use super::{Chart, Link};
 use crate::VERSION;
-use crate::cli::remote::{Remote, SystemStats};
+use crate::cli::remote::{Remote, SystemStats, is_login};
 use crate::plan::error::Error as Refusal;
 use crate::setup::pack::{Pack, State};
 
@@ -30,6 +30,9 @@ struct Data<T> {
 pub(super) struct Ping {
     version: String,
     mode: String,
+    #[serde(default)]
+    waits_for: Vec<String>,
+    has_key: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -56,13 +59,11 @@ impl Ping {
     }
 
     pub(super) fn mode(&self) -> Finding {
-        let meaning = match self.mode.as_str() {
-            "manual" => ": every plan waits for Approve",
-            "risky" => ": a plan that does more than edit the canvas waits for Approve",
-            "auto" => {
-                ": plans run when submitted; `duddy install --approval manual` makes them wait"
-            }
-            _ => "",
+        let meaning = match (self.mode.as_str(), self.waits_for.join(", ").as_str()) {
+            ("manual", _) => ": every plan waits for Approve".to_owned(),
+            ("risky", _) => ": a plan that does more than edit the canvas waits for Approve".into(),
+            (_, "") => ": plans run when submitted".into(),
+            (_, effects) => format!(": a plan waits for Approve if its effect is one of {effects}"),
         };
         Fine(format!("{}{meaning}", self.mode))
     }
@@ -89,6 +90,11 @@ pub(super) async fn check(remote: &Remote, chart: &mut Chart) -> Option<Ping> {
     let (ping, Data::<Health> { data: health }) =
         reached.map_err(|refusal| chart.add(Link::Server, Broken(refusal.message))).ok()?;
     chart.add(Link::Server, Fine(format!("MCP at {}/mcp", remote.address())));
+    if ping.has_key == Some(false) {
+        let keyless = "This user cannot read the agent key, so node packs are out of reach. Run \
+                       `duddy key` as ComfyUI's user, and set DUDDY_KEY.";
+        chart.add(Link::Server, Note(keyless.to_owned()));
+    }
     if let Some(notice) = health.notice {
         chart.add(Link::Server, Note(notice));
     }
@@ -111,6 +117,11 @@ async fn comfy(remote: &Remote) -> Finding {
     let status = response.status();
     match response.json::<SystemStats>().await {
         Ok(stats) => Fine(format!("{} at {address}", stats.system.comfyui_version)),
+        // The agent key passes a login pack on Duddy's routes, and on no others.
+        Err(_) if is_login(status) => match ping(remote).await {
+            Some(_) => Fine(format!("behind a login at {address}")),
+            None => Broken(remote.asks_for_login(status)),
+        },
         Err(_) => Broken(format!(
             "{address} answers ({status}), but not as ComfyUI does. Set COMFY_URL to ComfyUI's address."
         )),
@@ -119,7 +130,7 @@ async fn comfy(remote: &Remote) -> Finding {
 
 /// `None` if the answer is not Duddy's at all.
 async fn ping(remote: &Remote) -> Option<Result<Ping, Refusal>> {
-    let response = get(remote, "duddy/ping").send().await.ok()?;
+    let response = remote.ask(get(remote, "duddy/ping")).await.ok()?;
     if response.status().is_success() {
         response.json().await.ok().map(|Data { data }| Ok(data))
     } else {
@@ -157,7 +168,7 @@ async fn socket(remote: &Remote) -> Finding {
 
 /// Sends a frame that means nothing. Only the server itself answers that, and no page is registered.
 async fn converse(remote: &Remote) -> Result<Finding, Box<dyn Error>> {
-    // The handshake goes through the HTTP client, for its TLS, its proxy and its key.
+    // The handshake goes through the HTTP client, for its TLS and its proxy.
     let response = (remote.request(Method::GET, "duddy/ws"))
         .header(header::CONNECTION, "Upgrade")
         .header(header::UPGRADE, "websocket")
@@ -168,8 +179,9 @@ async fn converse(remote: &Remote) -> Result<Finding, Box<dyn Error>> {
         .map_err(reqwest::Error::without_url)?;
     let status = response.status();
     if status != StatusCode::SWITCHING_PROTOCOLS {
-        let wants_pairing = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-        if wants_pairing && response.json::<Refusal>().await.is_ok() {
+        let is_refused =
+            status == StatusCode::FORBIDDEN && response.json::<Refusal>().await.is_ok();
+        if is_login(status) || is_refused {
             return Ok(Note(
                 "From here it opens only to a paired browser, so it was not tried.".to_owned(),
             ));

@@ -115,6 +115,7 @@ pub enum ToPage<'a> {
         version: &'a str,
         build: &'a str,
         mode: &'a str,
+        waits_for: Vec<crate::plan::change::Effect>,
     },
     Accepted {
         ok: bool,

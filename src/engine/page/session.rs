@@ -132,6 +132,7 @@ impl Session {
             version: VERSION,
             build: env!("DUDDY_PAGE_BUILD"),
             mode: self.engine.settings.policy.approval().mode(),
+            waits_for: self.engine.settings.policy.approval().waiting().iter().copied().collect(),
         });
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Imports a pack in a fresh process of ComfyUI's Python.
+//! Imports a pack in a second start of ComfyUI, which goes no further than that.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::answer::Verdict;
@@ -15,7 +14,7 @@ use super::error::{PackError, Result};
 use super::jail::Place;
 use super::process;
 use super::walk::Walk;
-use crate::comfyui::HostFacts;
+use crate::comfyui::{HostFacts, Launch};
 
 const LIMIT: Duration = Duration::from_secs(180);
 const MAX_TRACEBACK_BYTES: usize = 8_000;
@@ -72,21 +71,20 @@ fn hash_code(files: &Overlay, pack: &Place) -> Result<Hash> {
     Ok(Hash::of(String::from_iter(listing)))
 }
 
-/// ComfyUI's Python, and what it must be told to look like that ComfyUI.
+/// ComfyUI's Python, and how it was started.
 #[derive(Debug)]
 pub struct Python {
     program: PathBuf,
-    comfy_dir: PathBuf,
-    user_dir: PathBuf,
-    folders: IndexMap<String, Vec<PathBuf>>,
+    main: PathBuf,
+    launch: Launch,
 }
 
 #[derive(Serialize)]
 struct Job<'a> {
-    comfy_dir: &'a Path,
-    user_dir: &'a Path,
-    folders: &'a IndexMap<String, Vec<PathBuf>>,
+    main: &'a Path,
+    arguments: &'a [String],
     pack: &'a Path,
+    scratch: &'a Path,
     report: &'a Path,
 }
 
@@ -99,14 +97,8 @@ enum Report {
 
 impl Python {
     pub fn new(facts: &HostFacts) -> Self {
-        let mut folders = facts.model_folders.clone();
-        folders.insert("custom_nodes".into(), facts.custom_nodes.clone());
-        Self {
-            program: facts.python.clone(),
-            comfy_dir: facts.comfy_dir.clone(),
-            user_dir: facts.data_dir.parent().unwrap_or(&facts.data_dir).into(),
-            folders,
-        }
+        let main = facts.comfy_dir.join("main.py");
+        Self { program: facts.python.clone(), main, launch: facts.launch.clone() }
     }
 
     pub fn import(&self, pack: &Place) -> Verdict {
@@ -127,10 +119,11 @@ impl Python {
     fn probe(&self, pack: &Place) -> std::io::Result<Report> {
         let scratch = tempfile::tempdir()?;
         let report = scratch.path().join("report.json");
-        let Self { comfy_dir, user_dir, folders, .. } = self;
-        let job = Job { comfy_dir, user_dir, folders, pack: &pack.absolute(), report: &report };
+        let Launch { flags, arguments, folder } = &self.launch;
+        let (main, pack) = (&self.main, &pack.absolute());
+        let job = Job { main, arguments, pack, scratch: scratch.path(), report: &report };
         let mut command = Command::new(&self.program);
-        command.current_dir(comfy_dir).env("PYTHONIOENCODING", "utf-8");
+        command.args(flags).current_dir(folder).env("PYTHONIOENCODING", "utf-8");
         // `-B` leaves no __pycache__ in the pack.
         command.args(["-B", "-c", include_str!("probe.py")]);
         let output = process::run(&mut command, &serde_json::to_vec(&job)?, LIMIT)?;

@@ -1,87 +1,137 @@
-"""Imports one pack as ComfyUI would, and writes down its node types or the traceback."""
+"""Starts ComfyUI as far as one pack, and writes down that pack's node types or why it failed.
 
-import asyncio
+ComfyUI's own `main.py` and loader do the work, so the verdict is theirs on any version.
+"""
+
 import importlib
-import importlib.util
-import inspect
 import json
+import logging
 import os
+import runpy
 import sys
 import traceback
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypedDict
+from typing import Any, NoReturn, TypedDict
 
 
 class Job(TypedDict):
-    comfy_dir: str
-    user_dir: str
-    folders: dict[str, list[str]]
+    main: str
+    arguments: list[str]
     pack: str
+    scratch: str
     report: str
 
 
-def become_comfyui(job: Job) -> None:
-    """Sets up what a pack finds when ComfyUI imports it, without listening on any port."""
-    comfy_dir, user_dir = Path(job["comfy_dir"]), Path(job["user_dir"])
-    sys.path.insert(0, str(comfy_dir))
-    args = importlib.import_module("comfy.cli_args").args
-    args.cpu = True  # The GPU's memory belongs to the ComfyUI that is running.
-    args.base_directory = str(user_dir.parent if user_dir.name == "user" else comfy_dir)
-    folder_paths: Any = importlib.import_module("folder_paths")
-    folder_paths.user_directory = str(user_dir)
-    known = folder_paths.folder_names_and_paths
-    for kind, folders in job["folders"].items():
-        known[kind] = (folders, known[kind][1] if kind in known else set())
-    if (comfy_dir / "utils").is_dir():
-        importlib.import_module("utils")  # Before comfy/utils.py can take the name.
-    importlib.import_module("server").PromptServer(asyncio.get_running_loop())
-    sys.path.insert(0, str(comfy_dir / "comfy"))
+class Complaints(logging.Handler):
+    """The loader only logs why a pack failed, but does so while the exception is at hand."""
+
+    latest = "ComfyUI skips it."
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = sys.exc_info()[1]
+        self.latest = describe(error) if error else record.getMessage()
 
 
-def import_pack(pack: Path) -> ModuleType:
-    script = pack / "__init__.py" if pack.is_dir() else pack
-    spec = importlib.util.spec_from_file_location(str(pack).replace(".", "_x_"), script)
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{pack.name} is neither a folder nor a .py file.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+class AfterImport:
+    """Hands a module over once it is imported. Importing it early would upset ComfyUI's order."""
 
+    def __init__(self, name: str, then: Callable[[ModuleType], None]) -> None:
+        self._name, self._then = name, then
 
-async def node_types(module: ModuleType) -> list[str]:
-    mappings = getattr(module, "NODE_CLASS_MAPPINGS", None)
-    if mappings is not None:
-        for node in mappings.values():
-            # ComfyUI leaves out a node that cannot describe itself.
-            _ = node.INPUT_TYPES(), node.RETURN_TYPES
-        return [str(name) for name in mappings]
-    if not hasattr(module, "comfy_entrypoint"):
-        raise ImportError("The pack has neither NODE_CLASS_MAPPINGS nor comfy_entrypoint.")
-    extension = module.comfy_entrypoint()
-    if inspect.isawaitable(extension):
-        extension = await extension
-    await extension.on_load()
-    return [node.GET_SCHEMA().node_id for node in await extension.get_node_list()]
+    def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
+        spec: Any = PathFinder.find_spec(name, path) if name == self._name else None
+        if spec:
+            execute = spec.loader.exec_module
+
+            def execute_then(module: ModuleType) -> None:
+                execute(module)
+                self._then(module)
+
+            spec.loader.exec_module = execute_then
+        return spec  # type: ignore[no-any-return]
 
 
 def describe(error: BaseException) -> str:
-    """The traceback, from the pack's first frame on."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith("<"):
+    """The traceback, from below the loader on."""
+    first = frames = error.__traceback__
+    while frames:
+        if frames.tb_frame.f_code.co_name == "load_custom_node":
+            first = frames.tb_next
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames))
+    while first and first.tb_frame.f_code.co_filename.startswith("<"):
+        first = first.tb_next
+    return "".join(traceback.format_exception(type(error), error, first))
 
 
-async def main(job: Job) -> None:
-    become_comfyui(job)
-    report: dict[str, object]
-    try:
-        report = {"node_types": await node_types(import_pack(Path(job["pack"])))}
-    except BaseException as error:  # A pack that calls sys.exit has failed too.
-        report = {"traceback": describe(error)}
+def conclude(job: Job, **report: object) -> NoReturn:
     Path(job["report"]).write_text(json.dumps(report), encoding="utf-8")
     os._exit(0)  # Threads that the pack started must not keep the process alive.
 
 
-asyncio.run(main(json.loads(sys.stdin.buffer.read())))
+def spare_the_running_comfyui(job: Job) -> None:
+    """Changes ComfyUI's own arguments only where a second start would do harm."""
+    importlib.import_module("comfy.options").enable_args_parsing()
+    args = importlib.import_module("comfy.cli_args").args
+    name = Path(job["pack"]).name
+    if args.disable_all_custom_nodes and name not in args.whitelist_custom_nodes:
+        conclude(job, traceback="ComfyUI skips it: it runs with --disable-all-custom-nodes")
+    vars(args).update(
+        # Approval was for this pack's code alone.
+        disable_all_custom_nodes=True,
+        whitelist_custom_nodes=[name],
+        # The GPU's memory is in use.
+        cpu=True,
+        enable_dynamic_vram=False,
+        # A start empties the one, and opens the other and any log file.
+        temp_directory=job["scratch"],
+        database_url="sqlite:///:memory:",
+        verbose=[] if isinstance(getattr(args, "verbose", None), list) else "INFO",
+        # Manager runs pending installs as it starts.
+        enable_manager=False,
+        enable_agent=False,
+        # Should the loader never be reached, it ends before it listens.
+        quick_test_for_ci=True,
+    )
+
+
+def watch_loader(job: Job, nodes: Any) -> None:
+    load, load_all, pack = nodes.load_custom_node, nodes.init_extra_nodes, Path(job["pack"])
+
+    async def load_one(path: str, *rest: object, **named: object) -> object:
+        if Path(path).resolve() != pack.resolve():
+            is_namesake = named.get("module_parent") == "custom_nodes"
+            return is_namesake or await load(path, *rest, **named)
+        known, complaints = set(nodes.NODE_CLASS_MAPPINGS), Complaints(logging.WARNING)
+        logging.getLogger().addHandler(complaints)
+        try:
+            if not await load(path, *rest, **named):
+                conclude(job, traceback=complaints.latest)
+            added = {
+                name: it for name, it in nodes.NODE_CLASS_MAPPINGS.items() if name not in known
+            }
+            for node in added.values():
+                # ComfyUI leaves out a node that cannot describe itself.
+                _ = node.INPUT_TYPES(), node.RETURN_TYPES
+        except BaseException as error:  # A pack that calls sys.exit has failed too.
+            conclude(job, traceback=describe(error))
+        conclude(job, node_types=[str(name) for name in added])
+
+    async def load_every(*rest: object, **named: object) -> None:
+        await load_all(*rest, **named)
+        conclude(job, traceback=f"ComfyUI skips {pack.name}, by its name or by a setting")
+
+    nodes.load_custom_node, nodes.init_extra_nodes = load_one, load_every
+
+
+def main(job: Job) -> None:
+    sys.argv = [job["main"], *job["arguments"]]
+    sys.path[:] = [str(Path(job["main"]).parent), *filter(None, sys.path)]
+    spare_the_running_comfyui(job)
+    sys.meta_path.insert(0, AfterImport("nodes", lambda nodes: watch_loader(job, nodes)))
+    runpy.run_path(job["main"], run_name="__main__")
+
+
+main(json.loads(sys.stdin.buffer.read()))

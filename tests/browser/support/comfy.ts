@@ -1,6 +1,6 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -14,12 +14,19 @@ export const LORA = "detail.safetensors";
 const MODELS = [`checkpoints/${CHECKPOINT}`, "checkpoints/xl/base.safetensors", `loras/${LORA}`];
 const POLL = { intervals: [50, 100], timeout: 280_000 };
 
+/** Most specs write files with no page to approve on. A blank value gives Duddy's own default. */
+const ONLY_CODE_WAITS = { DUDDY_REQUIRE_APPROVAL: "code" };
+export const NO_SETTING = { DUDDY_REQUIRE_APPROVAL: "" };
+const KEYS = "user/__duddy/keys.json";
+
 export interface Setup {
   env?: Record<string, string>;
   /** ComfyUI's own settings, such as `Comfy.VueNodes.Enabled`. */
   settings?: Record<string, unknown>;
   /** A saved `/object_info` for the sandbox. Real ComfyUI has its own. */
   catalog?: string;
+  /** Flags for Python itself. */
+  flags?: string[];
   /** More command-line arguments for ComfyUI. */
   args?: string[];
   /** Texts by path under the base folder, written before ComfyUI starts. */
@@ -67,6 +74,12 @@ export class Comfy {
     return this.process?.exitCode === null && this.process.signalCode === null;
   }
 
+  /** The header with the agent key. `get` and `post` send it, and `fetch` does not. */
+  get keyed(): Record<string, string> {
+    const key = JSON.parse(readFileSync(join(this.base, KEYS), "utf8")).agent_key;
+    return key ? { "duddy-key": key } : {};
+  }
+
   /** Writes a file under the base folder and gives its full path. */
   write(path: string, content: string | Uint8Array = ""): string {
     const file = join(this.base, path);
@@ -84,11 +97,11 @@ export class Comfy {
   }
 
   get(path: string, headers?: Record<string, string>): Promise<Reply> {
-    return this.fetch(path, { headers });
+    return this.fetch(path, { headers: { ...this.keyed, ...headers } });
   }
 
   post(path: string, body: unknown = {}, headers?: Record<string, string>): Promise<Reply> {
-    const all = { "content-type": "application/json", ...headers };
+    const all = { "content-type": "application/json", ...this.keyed, ...headers };
     return this.fetch(path, { method: "POST", body: JSON.stringify(body), headers: all });
   }
 
@@ -97,6 +110,7 @@ export class Comfy {
     const { COMFYUI_DIR, COMFYUI_PYTHON, COMFYUI_FRONTEND } = process.env;
     const python = COMFYUI_DIR ? (COMFYUI_PYTHON ?? "python3") : SANDBOX_PYTHON;
     const args = [
+      ...(this.setup.flags ?? []),
       join(COMFYUI_DIR ?? join(ROOT, "install/sandbox"), "main.py"),
       ...["--cpu", "--port", String(this.port), "--base-directory", this.base],
       ...(COMFYUI_FRONTEND ? ["--front-end-root", COMFYUI_FRONTEND] : []),
@@ -104,7 +118,13 @@ export class Comfy {
       ...(!COMFYUI_DIR && this.setup.catalog ? ["--catalog", this.setup.catalog] : []),
       ...(this.setup.args ?? []),
     ];
-    const all = { ...cleanEnv(), PYTHONUNBUFFERED: "1", ...this.setup.env, ...env };
+    const all = {
+      ...cleanEnv(),
+      PYTHONUNBUFFERED: "1",
+      ...ONLY_CODE_WAITS,
+      ...this.setup.env,
+      ...env,
+    };
     this.process = spawn(python, args, { cwd: this.base, env: all });
     this.process.on("error", (error) => {
       this.console += `${error}\n`;
@@ -164,6 +184,7 @@ export class Comfy {
       ...this.setup.settings,
     };
     this.write("user/default/comfy.settings.json", JSON.stringify(settings));
+    this.write(KEYS, JSON.stringify({ agent_key: "5eed".repeat(16), browsers: [], codes: [] }));
     for (const model of MODELS) this.write(`models/${model}`);
     cpSync(TEST_PACK, join(this.base, "custom_nodes/test-pack"), { recursive: true });
     execFileSync(DUDDY, ["install", "--comfy", this.base, "--no-mcp"], { env: cleanEnv() });

@@ -13,7 +13,7 @@ import { Stage } from "./stage.js";
 import type { Tab } from "./tab.js";
 
 export { expect } from "@playwright/test";
-export { CHECKPOINT, Comfy, LORA, REAL_COMFYUI, type Setup } from "./comfy.js";
+export { CHECKPOINT, Comfy, LORA, NO_SETTING, REAL_COMFYUI, type Setup } from "./comfy.js";
 export { Mcp } from "./mcp.js";
 export { DUDDY, FULL_CATALOG, ROOT } from "./paths.js";
 export type { Snapshot } from "./snapshot.js";
@@ -68,7 +68,7 @@ export const test = base.extend<Fixtures, { stage: Stage }>({
   page: ({ tab }, use) => use(tab.page),
   openTab: ({ stage, comfy: _ }, use) => use((url) => stage.openTab(url)),
   mcp: async ({ comfy }, use) => {
-    const mcp = await Mcp.overHttp(comfy.url);
+    const mcp = await Mcp.overHttp(comfy.url, comfy.keyed);
     await use(mcp);
     await mcp.close();
   },
