@@ -1,6 +1,7 @@
 // The plans that this page knows of, and what the person can do to them.
 
 import type { Link } from "../link.js";
+import { unlock } from "../steps/gate.js";
 import { haltPlan, UNFINISHED } from "../steps/index.js";
 import type { PlanId, PlanState, Progress, Review } from "../wire.js";
 
@@ -36,6 +37,8 @@ export class Plans {
   readonly #plans = new Map<PlanId, Plan>();
   readonly #tokens = new WeakMap<Plan, string>();
   readonly #listeners: Listener[] = [];
+  /** The plans that were unfinished when the link broke, until the server has told of them. */
+  readonly #lost = new Set<PlanId>();
 
   constructor(link: Link) {
     this.#link = link;
@@ -49,7 +52,10 @@ export class Plans {
       this.#tokens.set(known, token);
       this.#update(plan.plan_id, {});
     });
-    link.onStatus(({ state }) => state === "connected" || this.#forgetUnfinished());
+    link.onStatus(({ state }) => {
+      if (state !== "connected") this.#forgetUnfinished();
+      else if (this.#lost.size > 0) link.send({ type: "ask_after", plan_ids: [...this.#lost] });
+    });
   }
 
   /** Oldest first. */
@@ -81,6 +87,7 @@ export class Plans {
   approve(plan: Plan): void {
     const token = this.#tokens.get(plan);
     if (!token || !this.canApprove(plan)) return;
+    unlock(plan.review.plan_id);
     this.#link.send({ type: "approve", plan_id: plan.review.plan_id, token });
     this.#update(plan.review.plan_id, { busy: true });
   }
@@ -102,12 +109,15 @@ export class Plans {
     return !plan.busy && this.#link.status.state === "connected";
   }
 
-  undo({ review }: Plan): void {
-    this.#link.send({ type: "undo", plan_id: review.plan_id });
+  /** `backToHere` undoes the later plans that are in its way first. */
+  undo({ review, progress }: Plan, backToHere = false): void {
+    const later = backToHere ? progress.in_the_way.map(({ plan_id }) => plan_id) : [];
+    this.#link.send({ type: "undo", plan_id: review.plan_id, with: later });
     this.#update(review.plan_id, { busy: true });
   }
 
   #introduce(review: Review, introduced: Progress): void {
+    this.#lost.delete(review.plan_id);
     // A plan that needs no approval is proposed for an instant, which is not worth a flash.
     const passing = introduced.state === "proposed" && !review.gated;
     const progress: Progress = passing ? { ...introduced, state: "approved" } : introduced;
@@ -133,7 +143,10 @@ export class Plans {
   /** The server introduces them again, with new tokens, once the link is back. */
   #forgetUnfinished(): void {
     const lost = this.unfinished();
-    for (const plan of lost) this.#plans.delete(plan.review.plan_id);
+    for (const { review } of lost) {
+      this.#plans.delete(review.plan_id);
+      this.#lost.add(review.plan_id);
+    }
     for (const plan of this.#plans.values()) plan.busy = false;
     for (const plan of lost) this.#tell(plan, plan.progress.state);
   }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::comfyui::restart_marker;
-use crate::engine::LONGEST_WAIT;
+use crate::engine::{LONGEST_WAIT, kinds};
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::policy::{self, Policy, unreadable};
 use crate::plan::token::Token;
@@ -87,10 +87,12 @@ impl Remote {
             // Nothing can sit between two programs on one machine, and ComfyUI's certificate is rarely for it.
             client = client.no_proxy().tls_danger_accept_invalid_certs(true);
         }
+        let policy = Policy::read(from_environment)?;
+        policy.check_kinds(kinds::names())?;
         Ok(Self {
             given_key: given("DUDDY_KEY").map(Token::presented),
             found_key: Mutex::default(),
-            policy: Policy::read(from_environment)?,
+            policy,
             own_settings: json!(own).to_string(),
             client: client
                 .build()

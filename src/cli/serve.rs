@@ -52,11 +52,13 @@ pub async fn run(_: Args) -> super::Outcome {
         tokio::select! {
             line = from_pack.next_line() => match line? {
                 Some(line) => engine.comfy.hear(&line),
-                None => return Ok(ExitCode::SUCCESS),
+                None => break,
             },
             Some(request) = requests.recv() => tell_pack(&request)?,
         }
     }
+    engine.close().await;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn tell_pack(line: &impl std::fmt::Display) -> std::io::Result<()> {

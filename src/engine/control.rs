@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use super::page::frames::ToPage;
 use super::record::Plan;
 use super::state::State;
-use super::store::history::Summary;
 use super::view::{Brief, PlanView, StepView};
 use super::{Engine, LONGEST_WAIT};
 use crate::canvas::problem::ProblemKind;
@@ -22,17 +21,16 @@ const LONGEST_REASON: usize = 1000;
 
 impl Engine {
     pub fn plan(&self, id: &PlanId) -> Result<PlanView> {
-        self.shared.read(|state| state.with_plan(id, PlanView::of))
+        self.shared.read(|state| state.with_details(id, PlanView::of))
     }
 
     /// Newest first, and how many there are in all.
     pub fn plans(&self, offset: usize, limit: usize) -> (Vec<Brief>, usize) {
         self.shared.read(|state| {
-            let latest = state.history.summaries().skip(offset).take(limit);
-            let briefs = latest.map(|Summary { brief, .. }| {
-                state.live.get(&brief.plan_id).map_or_else(|| brief.clone(), Brief::of)
-            });
-            (briefs.collect(), state.history.summaries().count())
+            (
+                state.plans().rev().skip(offset).take(limit).map(Brief::of).collect(),
+                state.plans().count(),
+            )
         })
     }
 
@@ -48,19 +46,19 @@ impl Engine {
     /// Returns when `enough` holds, the plan has ended, or `patience` is spent.
     async fn wait(&self, id: &PlanId, patience: Duration, enough: impl Fn(&Plan) -> bool) {
         let over = |plan: &Plan| plan.state().has_ended() || enough(plan);
-        let settled = self.shared.until(|state| state.live.get(id).is_none_or(over).then_some(()));
+        let settled = self.shared.until(|state| state.plan(id).map_or(true, over).then_some(()));
         tokio::time::timeout(patience.min(LONGEST_WAIT), settled).await.ok();
+        // An outcome that an agent has heard of must survive a crash.
+        self.shared.flush().await.ok();
     }
 
     pub fn approve(&self, id: &PlanId, token: &Token) -> Result<()> {
         self.shared.edit(|state| {
-            let page = state.with_plan(id, |plan| plan.page.clone())?;
+            let page = state.plan(id)?.page.clone();
             let by = page.as_ref().map(|page| page.id.label()).unwrap_or_default();
             state
                 .handle(id, &Event::Approve { token: token.clone(), by, now: Timestamp::now() })?;
             state.pages.send(page.as_ref(), &ToPage::Unlock { plan_id: id, token: token.reveal() });
-            // A crash before the first step would only offer the plan again.
-            state.save(id).ok();
             Ok(())
         })
     }
@@ -69,16 +67,20 @@ impl Engine {
         self.shared.edit(|state| state.handle(id, &Event::Reject { reason: tidy(reason) }))
     }
 
-    /// Ends a plan at its next step boundary. What was applied stays.
+    /// Ends a plan as soon as its step allows. What was applied stays.
     pub fn stop(&self, id: &PlanId, reason: Option<String>) -> Result<()> {
         let reason = tidy(reason);
-        self.shared.edit(|state| match state.live.get_mut(id) {
-            Some(plan) if matches!(plan.state(), PlanState::Approved | PlanState::Applying) => {
-                plan.control.stop.get_or_insert(reason.unwrap_or("Stopped.".into()));
-                state.pages.send(plan.page.as_ref(), &ToPage::Halt { plan_id: id });
-                Ok(())
+        self.shared.edit(|state| {
+            if !matches!(state.plan(id)?.state(), PlanState::Approved | PlanState::Applying) {
+                return state.handle(id, &Event::Abort { reason });
             }
-            _ => state.handle(id, &Event::Abort { reason }),
+            let page = state.update(id, |plan| {
+                plan.control.stop.get_or_insert(reason.unwrap_or("Stopped.".into()));
+                plan.control.cancellation.cancel();
+                Ok(plan.page.clone())
+            })?;
+            state.pages.send(page.as_ref(), &ToPage::Halt { plan_id: id });
+            Ok(())
         })
     }
 
@@ -92,7 +94,7 @@ impl Engine {
     /// again before it has been applied means the same step. Other plans run by themselves.
     pub fn ask_for_step(&self, id: &PlanId, expected: Option<usize>) -> Result<usize> {
         self.shared.edit(|state: &mut State| {
-            let index = state.with_plan(id, |plan| step_to_ask_for(plan, expected))??;
+            let index = step_to_ask_for(state.plan(id)?, expected)?;
             state.update(id, |plan| {
                 plan.control.asked = plan.cursor() + 1;
                 Ok(index)
@@ -107,27 +109,21 @@ impl Engine {
         policy: &Policy,
     ) -> Result<StepView> {
         // It may be another client's plan, made under looser rules.
-        self.shared.read(|state| state.with_plan(id, |plan| plan.check_policy(policy)))??;
+        self.shared
+            .read(|state| state.with_details(id, |_, details| details.check_policy(policy)))??;
         let index = self.ask_for_step(id, expected)?;
         self.wait(id, LONGEST_WAIT, |plan| plan.cursor() > index).await;
         self.shared.read(|state| {
-            state.with_plan(id, |plan| match &plan.machine.course().failure {
+            state.with_details(id, |plan, details| match &plan.machine.course().failure {
                 Some(failure) if plan.cursor() <= index => Err(match failure.kind {
                     ProblemKind::Stale => ErrorKind::Stale,
                     ProblemKind::FrontendTimeout => ErrorKind::FrontendTimeout,
                     _ => ErrorKind::StepFailed,
                 }
                 .because(&failure.message)),
-                _ => StepView::of(plan, index).ok_or_else(exhausted),
+                _ => StepView::of(plan, details, index).ok_or_else(exhausted),
             })?
         })
-    }
-}
-
-impl Plan {
-    /// Whether its pace lets the next step go.
-    pub(super) fn is_due(&self) -> bool {
-        self.review.pace != Pace::Step || self.control.asked > self.cursor()
     }
 }
 
@@ -139,7 +135,7 @@ fn step_to_ask_for(plan: &Plan, expected: Option<usize>) -> Result<usize> {
         (PlanState::Done, _) => Err(exhausted()),
         (state, _) if state.has_ended() => Err(ErrorKind::WrongState
             .because(format!("The plan is {state} and applies no more steps. Propose a new one."))),
-        (_, Some(index)) if index < cursor && plan.review.pace != Pace::Step => Ok(index),
+        (_, Some(index)) if index < cursor && plan.pace != Pace::Step => Ok(index),
         (_, Some(index)) if index != cursor => Err(ErrorKind::OutOfOrder.because(format!(
             "Step {} is next, so expected_index must be {cursor}, not {index}. Nothing was applied.",
             cursor + 1

@@ -3,15 +3,18 @@
 //! All of it sits behind one lock that is never held across a wait. Each unfinished plan has one
 //! task, its driver, which sleeps until the state lets it move.
 
+mod claims;
 mod control;
 mod drive;
 pub mod events;
+pub mod kinds;
 pub mod page;
 pub mod propose;
 mod record;
 mod state;
 pub mod store;
 mod undo;
+mod unseen;
 pub mod view;
 
 use std::sync::Arc;
@@ -21,6 +24,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
+use self::claims::Claims;
 use self::page::pages::{Page, PageSummary};
 use self::state::Shared;
 use self::store::history::History;
@@ -44,8 +48,7 @@ pub struct Parts {
     pub comfy: Comfy,
     pub packs: Packs,
     shared: Arc<Shared>,
-    /// Held from checking a file until it is written, so that two plans cannot both find it unchanged.
-    disk: tokio::sync::Mutex<()>,
+    claims: Claims,
 }
 
 impl std::ops::Deref for Engine {
@@ -81,26 +84,33 @@ impl Engine {
         settings: Settings,
         to_pack: UnboundedSender<String>,
     ) -> Result<Self> {
+        settings.policy.check_kinds(kinds::names())?;
         // One process holds a file, and people run two ComfyUIs from one folder.
         let path = facts.data_dir.join(format!("history-{}.redb", facts.port));
         let history =
             if settings.keep_history { History::open(&path) } else { History::in_memory() };
-        if let Some(notice) = &history.notice {
+        if let Some(notice) = history.0.notice() {
             tracing::warn!("{notice}");
         }
         let shared = Arc::new(Shared::new(history));
-        let listener = shared.clone();
+        // The thread that watches files never ends, and must not keep the history's file open.
+        let listener = Arc::downgrade(&shared);
         let engine = Self(Arc::new(Parts {
             packs: Packs::new(&facts, settings.git_writes),
             comfy: Comfy::start(facts, to_pack, move |event| {
-                listener.announce(event.name(), json!(event))
+                listener.upgrade().inspect(|shared| shared.announce(event.name(), json!(event)));
             })?,
             settings,
             shared,
-            disk: tokio::sync::Mutex::default(),
+            claims: Claims::default(),
         }));
         engine.recover();
         Ok(engine)
+    }
+
+    /// Writes what history has yet to, before the server ends.
+    pub async fn close(&self) {
+        self.shared.flush().await.ok();
     }
 
     /// Where a person opens ComfyUI.
@@ -113,12 +123,12 @@ impl Engine {
             pages: state.pages.summaries(),
             plans: PlanCounts {
                 unfinished: state.unfinished().count(),
-                stored: state.history.summaries().count(),
+                stored: state.plans().count(),
             },
             events: state.events.last_seq(),
             notice: match &state.restart {
                 Some(state::Restart::CalledOff(notice)) => Some(notice.clone()),
-                _ => state.history.notice.clone(),
+                _ => state.history.notice(),
             },
         })
     }

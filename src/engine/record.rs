@@ -1,130 +1,199 @@
-//! A plan as the engine holds it, and as history stores it.
+//! A plan as the engine holds it: a small part that is always in memory, and its details.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 
-use super::page::frames::Applied;
 use super::page::pages::PageKey;
-use crate::canvas::graph::{NodeId, NodeIdentity};
-use crate::canvas::op::CanvasStep;
-use crate::packs::{FileUndo, PackStep};
-use crate::plan::change::{Change, What};
-use crate::plan::error::Result;
-use crate::plan::id::{PlanId, WorkflowHandle};
-use crate::plan::machine::{Event, Machine};
+use crate::canvas::change::CanvasChange;
+use crate::canvas::graph::{NodeId, NodeIdentity, Rect};
+use crate::plan::change::{Change, Effect, Effects, HostChange, What};
+use crate::plan::error::Error;
+use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
+use crate::plan::machine::Machine;
+use crate::plan::outcome::OnCanvas;
 use crate::plan::policy::Policy;
 use crate::plan::proposal::OnFailure;
-use crate::plan::review::{PlanState, Progress, Review, Waiting};
+use crate::plan::review::{Fraction, Pace, PlanState, Progress, Review, Waiting};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
-/// A step made ready to apply.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Canvas(CanvasStep),
-    /// A note in a plan that has no page to show it on.
-    Nothing,
-    Execute {
-        count: u32,
-    },
-    /// Without an id: the runs that plans queued last.
-    Interrupt {
-        prompt_id: Option<String>,
-    },
-    Restart,
-    Pack(Box<PackStep>),
-    Rollback {
-        plan_id: PlanId,
-    },
-}
+pub const STOPPED: &str = "The person stopped it.";
 
-#[derive(Serialize, Deserialize)]
+pub type Refs = IndexMap<String, NodeIdentity>;
+
 pub struct Plan {
-    pub review: Review,
-    /// As they were submitted, but for secrets.
-    pub steps: Vec<Step>,
-    /// Dropped when the plan ends.
-    pub actions: Arc<[Action]>,
-    pub on_failure: OnFailure,
-    /// Where it is shown and applied.
+    pub id: PlanId,
+    pub title: String,
+    pub effects: Effects,
+    pub pace: Pace,
+    pub gated: bool,
+    pub proposed_at: Timestamp,
+    /// Where it is shown and applied. One that has ended follows its workflow to another page.
     pub page: Option<PageKey>,
+    pub workflow: Option<Workflow>,
     pub request_id: Option<String>,
     /// Of the proposal, to know it when it comes again.
     pub fingerprint: Digest,
     pub machine: Machine,
-    pub results: Vec<StepResult>,
-    /// Their ids may hold `+N` segments, which `made` resolves.
-    pub refs: IndexMap<String, NodeIdentity>,
-    pub made: BTreeMap<usize, NodeIdentity>,
-    pub traces: Traces,
+    pub remainder: Remainder,
     /// Another plan changed the workflow since this one was proposed.
     pub overtaken: bool,
-    #[serde(skip)]
     pub control: Control,
 }
 
-/// What the plan has left behind that undo could take back.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Traces {
-    /// The first step that may have edited the canvas. The page holds those records.
-    pub first_on_canvas: Option<usize>,
-    pub files: Vec<(usize, FileUndo)>,
+/// What grows with the number of steps. It is in memory only while the plan is under way.
+pub struct Details {
+    pub review: Review,
+    /// As they were submitted, but for secrets.
+    pub steps: Vec<Step>,
+    pub on_failure: OnFailure,
+    /// Their ids may hold `+N` segments, which `results` resolve.
+    pub refs: Refs,
+    /// By step: one for each that was applied, and then one for a step that failed.
+    pub results: Vec<StepResult>,
 }
 
-/// How the plan's driver is being steered.
+/// What a plan has done that undo has yet to take back.
+#[derive(Default)]
+pub struct Remainder {
+    /// Absent unless a step may have edited the canvas. The page holds those records.
+    pub canvas: Option<CanvasRemainder>,
+    /// By step. History holds the earlier bytes.
+    pub files: BTreeMap<usize, Written>,
+    /// The later plans that kept the last undo from taking back more.
+    pub in_the_way: Vec<PlanName>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CanvasRemainder {
+    pub first_step: usize,
+    pub on_canvas: OnCanvas,
+    pub records: Records,
+}
+
+/// What the page's records of a plan are good for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Records {
+    Undoable,
+    /// All that they tell of is off the canvas.
+    Spent,
+    Forgotten,
+}
+
+#[derive(Clone)]
+pub struct Written {
+    /// Orders the writes of all plans.
+    pub serial: u64,
+    pub paths: Vec<String>,
+}
+
+/// What matters only until the plan ends, and is not stored.
 #[derive(Default)]
 pub struct Control {
     /// At the pace `step`: how many steps were asked for.
     pub asked: usize,
     /// The reason, once it has been told to stop.
     pub stop: Option<String>,
+    pub cancellation: CancellationToken,
     pub waiting: Option<Waiting>,
-    stored: Option<Stored>,
+    pub waiting_for: Option<PlanName>,
+    pub within_step: Option<Fraction>,
+    /// Where its new nodes will go.
+    pub reserved: Vec<Rect>,
+    /// The last step at which the graph runs. Auto-queue's run counts, though it is no step.
+    pub last_run: Option<usize>,
 }
 
-/// How much of a plan history has.
-#[derive(Clone, Copy)]
-struct Stored {
-    saves: u32,
-    results: usize,
-    files: usize,
-}
-
-/// What a plan has done since it was last stored.
-#[derive(Serialize, Deserialize)]
-pub struct Checkpoint {
-    machine: Machine,
-    overtaken: bool,
-    results: Vec<StepResult>,
-    made: BTreeMap<usize, NodeIdentity>,
-    traces: Traces,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct StepResult {
     pub index: usize,
     pub ok: bool,
-    pub detail: Map<String, Value>,
+    pub detail: Outcome,
     pub ts: Timestamp,
 }
 
+/// What came of a step.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Outcome {
+    #[serde(rename = "node_id", skip_serializing_if = "Option::is_none", serialize_with = "id_of")]
+    pub made: Option<NodeIdentity>,
+    /// The kind's own answer. It is for the agent; the engine never reads it.
+    #[serde(flatten)]
+    pub answer: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub sequel: Option<Sequel>,
+}
+
+/// What the agent should do once the plan is done.
+#[derive(Clone, Debug)]
+pub enum Sequel {
+    Advice(String),
+    FollowRun { prompt_id: String },
+    AwaitRestart,
+}
+
+fn id_of<S: Serializer>(node: &Option<NodeIdentity>, serializer: S) -> Result<S::Ok, S::Error> {
+    node.as_ref().map(|node| &node.id).serialize(serializer)
+}
+
+impl Sequel {
+    pub const RESTARTING: &str =
+        "ComfyUI is restarting. Call duddy_ping until `connected` is true.";
+}
+
+impl Outcome {
+    /// `answer` is a struct.
+    pub fn of(answer: &impl Serialize) -> Self {
+        let answer = serde_json::to_value(answer).and_then(serde_json::from_value);
+        Self { answer: answer.unwrap_or_default(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn then(self, sequel: impl Into<Option<Sequel>>) -> Self {
+        Self { sequel: sequel.into(), ..self }
+    }
+}
+
 impl StepResult {
-    /// `detail` is an object, or else taken as empty.
-    pub fn new(index: usize, ok: bool, detail: Value) -> Self {
-        let detail = serde_json::from_value(detail).unwrap_or_default();
-        Self { index, ok, detail, ts: Timestamp::now() }
+    pub fn new(index: usize, detail: Outcome) -> Self {
+        Self { index, ok: detail.error.is_none(), detail, ts: Timestamp::now() }
+    }
+}
+
+impl Control {
+    pub fn of(review: &Review) -> Self {
+        let mut control = Self::default();
+        for Change { step, what, .. } in &review.changes {
+            match what {
+                What::Canvas(CanvasChange::AddNode { area, .. }) => control.reserved.push(*area),
+                What::Host(HostChange::Run { .. }) => control.last_run = Some(*step),
+                _ => {}
+            }
+        }
+        control
+    }
+}
+
+impl Remainder {
+    pub fn is_on_page(&self) -> bool {
+        self.canvas.is_some_and(|canvas| canvas.records == Records::Undoable)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.is_on_page() || !self.files.is_empty()
     }
 }
 
 impl Plan {
-    pub fn id(&self) -> &PlanId {
-        &self.review.plan_id
+    pub fn name(&self) -> PlanName {
+        PlanName { plan_id: self.id.clone(), title: self.title.clone() }
     }
 
     pub fn state(&self) -> PlanState {
@@ -135,8 +204,27 @@ impl Plan {
         self.machine.course().cursor
     }
 
-    pub fn workflow(&self) -> Option<&WorkflowHandle> {
-        self.review.workflow.as_ref().map(|workflow| &workflow.handle)
+    pub fn step_count(&self) -> usize {
+        self.machine.course().step_count
+    }
+
+    pub fn handle(&self) -> Option<&WorkflowHandle> {
+        self.workflow.as_ref().map(|workflow| &workflow.handle)
+    }
+
+    /// Absent if the plan does not touch the canvas.
+    pub fn place(&self) -> Option<(PageKey, WorkflowHandle)> {
+        self.page.clone().zip(self.handle().cloned())
+    }
+
+    /// A plan that does not touch the canvas belongs to every page.
+    pub fn belongs_to(&self, page: &PageKey) -> bool {
+        self.workflow.is_none() || self.page.as_ref() == Some(page)
+    }
+
+    /// Whether its pace lets the next step go.
+    pub fn is_due(&self) -> bool {
+        self.pace != Pace::Step || self.control.asked > self.cursor()
     }
 
     /// It ended while steps were out with the page, which has yet to say what became of them.
@@ -144,19 +232,21 @@ impl Plan {
         self.state().has_ended() && self.machine.course().sent > self.cursor()
     }
 
-    pub fn changes_of(&self, step: usize) -> impl Iterator<Item = &What> {
-        let changes = self.review.changes.iter();
-        changes.filter(move |change| change.step == step).map(|change| &change.what)
+    pub fn can_undo(&self) -> bool {
+        self.state().allows_undo() && self.remainder.exists()
     }
 
     pub fn progress(&self) -> Progress {
-        let (state, course) = (self.state(), self.machine.course());
-        let left_traces = self.traces.first_on_canvas.is_some() || !self.traces.files.is_empty();
+        let (state, course, canvas) = (self.state(), self.machine.course(), self.remainder.canvas);
+        let would_edit = self.effects.iter().any(|it| matches!(it, Effect::Edit | Effect::Delete));
+        let untouched = (would_edit && state != PlanState::Done).then_some(OnCanvas::None);
         Progress {
-            plan_id: self.id().clone(),
+            plan_id: self.id.clone(),
             state,
             cursor: course.cursor,
-            waiting: self.control.waiting.filter(|_| !state.has_ended()),
+            within_step: self.control.within_step,
+            waiting: self.control.waiting,
+            waiting_for: self.control.waiting_for.clone(),
             approved_by: course.approved_by.clone(),
             reject_reason: course.reason.clone(),
             failure: course.failure.clone(),
@@ -166,68 +256,25 @@ impl Plan {
                 .map(|_| course.cursor)
                 .filter(|step| *step < course.step_count),
             rollback: course.rollback.clone(),
-            can_undo: state.allows_undo() && left_traces,
+            on_canvas: canvas.map(|canvas| canvas.on_canvas).or(untouched),
+            can_undo: self.can_undo(),
+            in_the_way: self.remainder.in_the_way.clone(),
+            undo_forgotten: canvas.is_some_and(|canvas| canvas.records == Records::Forgotten),
         }
-    }
-
-    /// With its serial number. `None` if the plan is to be stored whole: at first, and at its end.
-    pub fn checkpoint(&self) -> Option<(u32, Checkpoint)> {
-        let stored = self.control.stored.filter(|_| !self.state().has_ended())?;
-        let files = self.traces.files.get(stored.files..)?.to_vec();
-        let made = self.made.range(stored.results..).map(|(step, node)| (*step, node.clone()));
-        let checkpoint = Checkpoint {
-            machine: self.machine.clone(),
-            overtaken: self.overtaken,
-            results: self.results.get(stored.results..)?.to_vec(),
-            made: made.collect(),
-            traces: Traces { first_on_canvas: self.traces.first_on_canvas, files },
-        };
-        Some((stored.saves, checkpoint))
-    }
-
-    pub fn mark_stored(&mut self) {
-        let saves = self.control.stored.map_or(0, |stored| stored.saves + 1);
-        let (results, files) = (self.results.len(), self.traces.files.len());
-        self.control.stored = Some(Stored { saves, results, files });
-    }
-
-    pub fn catch_up(&mut self, checkpoint: Checkpoint) {
-        (self.machine, self.overtaken) = (checkpoint.machine, checkpoint.overtaken);
-        self.results.extend(checkpoint.results);
-        self.made.extend(checkpoint.made);
-        self.traces.first_on_canvas = checkpoint.traces.first_on_canvas;
-        self.traces.files.extend(checkpoint.traces.files);
-    }
-
-    /// Whether an agent under this policy could have proposed it.
-    pub fn check_policy(&self, policy: &Policy) -> Result<()> {
-        self.steps.iter().try_for_each(|step| policy.check_step(&step.kind, &step.args))?;
-        policy.check_effects(&self.review.effects)
-    }
-
-    pub fn complete_step(&mut self, index: usize, detail: Value) -> Result<()> {
-        self.machine.handle(&Event::Applied { index })?;
-        self.results.push(StepResult::new(index, true, detail));
-        Ok(())
     }
 
     /// Steps that were sent and not applied left nothing to undo.
-    pub fn forget_unapplied_traces(&mut self) {
+    pub fn forget_unapplied(&mut self) {
         let sent = self.machine.course().sent;
-        self.traces.first_on_canvas.take_if(|first| *first >= sent);
+        self.remainder.canvas.take_if(|canvas| canvas.first_step >= sent);
     }
+}
 
-    /// Keeps what the page read back, and returns it as the step's detail.
-    pub fn keep_read_back(&mut self, applied: Applied) -> Value {
-        let mut detail = json!({});
-        if let Some(node) = applied.node {
-            detail["node_id"] = json!(node.id);
-            self.made.insert(applied.index, node);
-        }
-        if !applied.adjusted.is_empty() {
-            detail["adjusted"] = json!(applied.adjusted);
-        }
-        detail
+impl Details {
+    /// Whether an agent under this policy could have proposed it.
+    pub fn check_policy(&self, policy: &Policy) -> Result<(), Error> {
+        self.steps.iter().try_for_each(|step| policy.check_step(&step.kind, &step.args))?;
+        policy.check_effects(&self.review.effects)
     }
 
     /// The refs whose nodes exist by now.
@@ -253,7 +300,8 @@ impl Plan {
         for segment in node.id.as_str().split(':') {
             match segment.strip_prefix('+') {
                 Some(step) => {
-                    let made = self.made.get(&step.parse().ok()?)?;
+                    let result = self.results.get(step.parse::<usize>().ok()?)?;
+                    let made = result.detail.made.as_ref()?;
                     path.push(made.id.as_str().rsplit(':').next()?);
                     birth = made.birth;
                 }

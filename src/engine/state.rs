@@ -1,23 +1,23 @@
 //! What the engine knows, and the one place where a change to a plan is stored and made known.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indexmap::IndexMap;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::events::EventLog;
 use super::page::frames::ToPage;
-use super::page::pages::Pages;
-use super::page::selection::Published;
-use super::record::Plan;
-use super::store::history::History;
+use super::page::pages::{Page, PageKey, Pages};
+use super::page::snapshot::Published;
+use super::record::{Control, Details, Plan, StepResult};
+use super::store::history::{History, MOST_PLANS, Plans};
 use super::view::Brief;
-use crate::plan::error::Result;
-use crate::plan::id::{PlanId, Workflow};
+use crate::plan::error::{Error, ErrorKind, Result};
+use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Event;
-use crate::plan::review::PlanState;
+use crate::plan::review::{Pace, PlanState};
 use crate::plan::token::Token;
 
 pub struct Shared {
@@ -26,8 +26,8 @@ pub struct Shared {
 }
 
 pub struct State {
-    /// The unfinished plans, and any that history failed to take.
-    pub live: IndexMap<PlanId, Plan>,
+    plans: Plans,
+    under_way: HashMap<PlanId, Details>,
     pub history: History,
     pub pages: Pages,
     pub events: EventLog,
@@ -35,9 +35,8 @@ pub struct State {
     pub looked_at: Option<Workflow>,
     /// A snapshot that came over HTTP, until a page next publishes or is focused.
     pub bare_snapshot: Option<Published>,
-    pub being_undone: HashSet<PlanId>,
     /// The prompt ids of the latest `execute` steps, oldest first.
-    pub runs: VecDeque<Vec<String>>,
+    pub runs: VecDeque<(PlanId, Vec<String>)>,
     /// What has become of the latest `restart` step, as long as this server lives.
     pub restart: Option<Restart>,
 }
@@ -49,15 +48,15 @@ pub enum Restart {
 }
 
 impl Shared {
-    pub fn new(history: History) -> Self {
+    pub fn new((history, plans): (History, Plans)) -> Self {
         let state = State {
-            live: IndexMap::new(),
+            plans,
+            under_way: HashMap::new(),
             history,
             pages: Pages::default(),
             events: EventLog::default(),
             looked_at: None,
             bare_snapshot: None,
-            being_undone: HashSet::new(),
             runs: VecDeque::new(),
             restart: None,
         };
@@ -89,6 +88,11 @@ impl Shared {
         }
     }
 
+    /// Resolves once the state as it is now would survive a crash.
+    pub async fn flush(&self) -> Result<()> {
+        self.read(|state| state.history.flush()).await
+    }
+
     /// An event that no plan waits on.
     pub fn announce(&self, event_type: &'static str, data: Value) {
         let mut state = self.lock();
@@ -103,83 +107,195 @@ impl State {
         self.pages.ask_first().unwrap_or_else(|| self.history.asks_first())
     }
 
-    pub fn unfinished(&self) -> impl Iterator<Item = &Plan> {
-        self.live.values().filter(|plan| !plan.state().has_ended())
+    /// Oldest first.
+    pub fn plans(&self) -> impl DoubleEndedIterator<Item = &Plan> {
+        self.plans.values()
     }
 
-    pub fn with_plan<T>(&self, id: &PlanId, look: impl FnOnce(&Plan) -> T) -> Result<T> {
-        match self.live.get(id) {
-            Some(plan) => Ok(look(plan)),
-            None => self.history.load(id).map(|plan| look(&plan)),
+    pub fn unfinished(&self) -> impl Iterator<Item = &Plan> {
+        self.plans().filter(|plan| !plan.state().has_ended())
+    }
+
+    pub fn plan(&self, id: &PlanId) -> Result<&Plan> {
+        self.plans.get(id).ok_or_else(no_such_plan)
+    }
+
+    pub fn with_details<T>(
+        &self,
+        id: &PlanId,
+        look: impl FnOnce(&Plan, &Details) -> T,
+    ) -> Result<T> {
+        let plan = self.plan(id)?;
+        match self.under_way.get(id) {
+            Some(details) => Ok(look(plan, details)),
+            None => self.history.details(plan).map(|details| look(plan, &details)),
         }
+    }
+
+    /// The oldest plan that has ended makes room.
+    pub fn add(&mut self, plan: Plan, details: Details, actions: &impl Serialize) {
+        self.history.add(&plan, details, actions);
+        self.plans.insert(plan.id.clone(), plan);
+        let oldest = self.plans().position(|old| old.state().has_ended());
+        let oldest = oldest.filter(|_| self.plans.len() > MOST_PLANS);
+        let Some((id, old)) = oldest.and_then(|it| self.plans.shift_remove_index(it)) else {
+            return;
+        };
+        self.history.remove(&id);
+        let is_unused = |handle: &_| self.plans().all(|plan| plan.handle() != Some(*handle));
+        old.handle().filter(is_unused).inspect(|handle| self.history.remove_refs(handle));
+    }
+
+    /// Keeps an approved plan's details at hand until it ends.
+    pub fn take_up(&mut self, id: &PlanId) -> Result<()> {
+        let details = self.history.details(self.plan(id)?)?;
+        self.under_way.insert(id.clone(), details);
+        Ok(())
     }
 
     pub fn handle(&mut self, id: &PlanId, event: &Event) -> Result<()> {
         self.update(id, |plan| plan.machine.handle(event))
     }
 
-    /// Changes a plan, then tells its page, logs a new state and stores what must last.
+    /// Counts steps as applied, as far as they are the ones that are due.
+    pub fn complete(&mut self, id: &PlanId, mut results: Vec<StepResult>) -> Result<()> {
+        let events = results.iter().map(|result| Event::Applied { index: result.index });
+        let events: Vec<_> = events.collect();
+        let mut trial = self.plan(id)?.machine.clone();
+        results.truncate(events.iter().take_while(|event| trial.handle(event).is_ok()).count());
+        self.add_results(id, results);
+        self.update(id, |plan| events.iter().try_for_each(|event| plan.machine.handle(event)))
+    }
+
+    pub fn add_results(&mut self, id: &PlanId, results: Vec<StepResult>) {
+        self.history.add_results(id, &results);
+        if let Some(details) = self.under_way.get_mut(id) {
+            details.results.extend(results);
+        }
+    }
+
+    /// Changes a plan, then stores it, tells its page and logs a new state.
     pub fn update<T>(
         &mut self,
         id: &PlanId,
         change: impl FnOnce(&mut Plan) -> Result<T>,
     ) -> Result<T> {
-        let mut stored = None;
-        let plan = match self.live.get_mut(id) {
-            Some(plan) => plan,
-            None => stored.insert(self.history.load(id)?),
-        };
+        let plan = self.plans.get_mut(id).ok_or_else(no_such_plan)?;
         let before = plan.progress();
         let outcome = change(plan);
-        let progress = plan.progress();
-        let state = progress.state;
+        let state = plan.state();
+        if state.has_ended() {
+            plan.control = Control::default();
+        }
+        let (plan, progress) = (&*plan, plan.progress());
+        let is_out_of_the_way = before.can_undo && !progress.can_undo;
         if progress != before {
-            self.pages.send(plan.page.as_ref(), &ToPage::Progress { progress });
+            // Once it has ended, a plan that does not touch the canvas is listed on every page.
+            let is_everyones = before.state.has_ended() && plan.workflow.is_none();
+            let shows = |page: &&Page| is_everyones || plan.page.as_ref() == Some(&page.key);
+            let frame = ToPage::Progress { progress };
+            self.pages.iter().filter(shows).for_each(|page| page.send(&frame));
         } else if outcome.is_err() {
             return outcome;
         }
+        self.history.keep(plan);
         if let Some(event_type) = event_of(state).filter(|_| state != before.state) {
             tracing::debug!(plan = %id, %state);
             let event =
                 self.events.push(event_type, json!({"plan_id": id, "plan": Brief::of(plan)}));
             self.pages.send(plan.page.as_ref(), &event);
         }
+        if state.has_ended() && !before.state.has_ended() {
+            self.put_away(id);
+        }
+        if is_out_of_the_way {
+            self.clear_the_way(id);
+        }
         if state.has_ended() {
-            plan.actions = [].into();
-            let just_ended = !before.state.has_ended();
-            let refs = if just_ended { self.history.keep_refs(plan) } else { Ok(()) };
-            if let Err(error) = self.history.save(plan).and(refs) {
-                tracing::warn!("{error}");
-                self.live.extend(stored.map(|plan| (id.clone(), plan)));
-            } else {
-                self.live.shift_remove(id);
-            }
+            drop(self.history.flush());
         }
         outcome
     }
 
-    /// Stores an unfinished plan as it stands.
-    pub fn save(&mut self, id: &PlanId) -> Result<()> {
-        let saved = self.live.get_mut(id).map_or(Ok(()), |plan| self.history.save(plan));
-        saved.inspect_err(|error| tracing::warn!("{error}"))
+    fn put_away(&mut self, id: &PlanId) {
+        self.history.remove_actions(id);
+        let refs = |plan: &Plan, details: &Details| {
+            let given = details.resolved_refs().map(|(name, node)| (name.clone(), node));
+            plan.handle().inspect(|handle| self.history.add_refs(handle, given.collect()));
+        };
+        if self.plan(id).is_ok_and(|plan| plan.cursor() > 0) {
+            self.with_details(id, refs).ok();
+        }
+        self.under_way.remove(id);
+    }
+
+    fn clear_the_way(&mut self, gone: &PlanId) {
+        let is_gone = |later: &PlanName| later.plan_id == *gone;
+        self.update_each(
+            |plan| plan.remainder.in_the_way.iter().any(is_gone),
+            |plan| plan.remainder.in_the_way.retain(|later| !is_gone(later)),
+        );
+    }
+
+    /// Returns the plans that were picked.
+    pub fn update_each(
+        &mut self,
+        pick: impl Fn(&Plan) -> bool,
+        change: impl Fn(&mut Plan),
+    ) -> Vec<PlanId> {
+        let ids: Vec<_> = self.plans().filter(|it| pick(it)).map(|it| it.id.clone()).collect();
+        ids.iter().for_each(|id| self.amend(id, &change));
+        ids
+    }
+
+    /// An update that cannot be refused.
+    pub fn amend(&mut self, id: &PlanId, change: impl FnOnce(&mut Plan)) {
+        let change = |plan: &mut Plan| {
+            change(plan);
+            Ok(())
+        };
+        self.update(id, change).ok();
+    }
+
+    /// A run that waits was shown for the graph as it was; `by` is about to change that graph.
+    pub fn overtake(&mut self, by: &PlanId, workflow: &WorkflowHandle) {
+        let waits_to_run = |plan: &Plan| {
+            let has_waited = plan.gated || plan.pace == Pace::Step || plan.cursor() > 0;
+            has_waited && plan.control.last_run >= Some(plan.cursor())
+        };
+        let is_other = |plan: &Plan| plan.id != *by && plan.handle() == Some(workflow);
+        self.update_each(
+            |plan| !plan.overtaken && is_other(plan) && waits_to_run(plan),
+            |plan| plan.overtaken = true,
+        );
+    }
+
+    pub fn show(&self, id: &PlanId, page: &PageKey) -> Result<()> {
+        self.with_details(id, |plan, Details { review, .. }| {
+            self.pages.send(Some(page), &ToPage::Review { review, progress: plan.progress() });
+        })
     }
 
     /// Shows an unfinished plan on its page. One that waits for a person gets a new token.
     pub fn introduce(&mut self, id: &PlanId) {
-        let Some(plan) = self.live.get_mut(id) else { return };
-        let page =
-            plan.page.as_ref().and_then(|key| self.pages.get(key)).filter(|it| it.is_ready());
-        let Some(page) = page else { return };
-        page.send(&ToPage::Review { review: &plan.review, progress: plan.progress() });
+        let key = self.plan(id).ok().and_then(|plan| plan.page.clone());
+        let Some(key) = key.filter(|key| self.pages.is_ready(key)) else { return };
+        let (Ok(()), Some(plan)) = (self.show(id, &key), self.plans.get_mut(id)) else { return };
         let token = Token::random();
         if plan.machine.handle(&Event::Offer { token: token.clone() }).is_ok() {
             let mut event =
                 self.events.push(PROPOSED, json!({"plan_id": id, "plan": Brief::of(plan)}));
             // The log has its own copy by now, so the token goes nowhere but down this socket.
             event.data["token"] = token.reveal().into();
-            page.send(&event);
+            self.pages.send(Some(&key), &event);
         }
     }
+}
+
+fn no_such_plan() -> Error {
+    ErrorKind::NotFound.because(format!(
+        "There is no such plan among the latest {MOST_PLANS}. See duddy_list_plans."
+    ))
 }
 
 pub const PROPOSED: &str = "duddy.plan.proposed";

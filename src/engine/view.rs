@@ -2,20 +2,20 @@
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::record::Plan;
-pub use super::record::StepResult;
+use super::record::{Details, Plan};
+pub use super::record::{Sequel, StepResult};
 use crate::canvas::graph::NodeId;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::plan::change::{Change, Effect, Effects};
-use crate::plan::id::{PlanId, WorkflowHandle};
-use crate::plan::outcome::UndoReport;
-use crate::plan::review::{Pace, PlanState, Waiting};
+use crate::plan::id::{PlanId, PlanName, WorkflowHandle};
+use crate::plan::outcome::{OnCanvas, UndoReport};
+use crate::plan::review::{Fraction, Pace, PlanState, Waiting};
 use crate::plan::step::Step;
 
 /// The part of the view whose size does not grow with the plan.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Brief {
     pub plan_id: PlanId,
     pub title: String,
@@ -36,6 +36,14 @@ pub struct Brief {
     pub pace: Pace,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Waiting>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<PlanName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within_step: Option<Fraction>,
+    pub on_canvas: Option<OnCanvas>,
+    pub can_undo: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undo_forgotten: bool,
     pub proposed_at: Timestamp,
 }
 
@@ -50,6 +58,7 @@ pub struct PlanView {
     pub changes: Vec<ChangeLine>,
     pub warnings: Vec<Problem>,
     pub rollback: Option<UndoReport>,
+    pub in_the_way: Vec<PlanName>,
     pub steps: Vec<Step>,
     pub results: Vec<StepResult>,
 }
@@ -76,12 +85,12 @@ impl ChangeLine {
 
 impl Brief {
     pub(super) fn of(plan: &Plan) -> Self {
-        let (review, progress) = (&plan.review, plan.progress());
+        let progress = plan.progress();
         Self {
             plan_id: progress.plan_id,
-            title: review.title.clone(),
+            title: plan.title.clone(),
             state: progress.state,
-            step_count: plan.steps.len(),
+            step_count: plan.step_count(),
             cursor: progress.cursor,
             can_apply: matches!(progress.state, PlanState::Approved | PlanState::Applying),
             approved_by: progress.approved_by,
@@ -89,41 +98,47 @@ impl Brief {
             error_kind: progress.failure.as_ref().map(|failure| failure.kind),
             error: progress.failure.map(|failure| failure.message),
             failed_step: progress.failed_step,
-            effects: review.effects.clone(),
-            workflow: plan.workflow().cloned(),
-            workflow_name: review.workflow.as_ref().map(|workflow| workflow.name.clone()),
+            effects: plan.effects.clone(),
+            workflow: plan.handle().cloned(),
+            workflow_name: plan.workflow.as_ref().map(|workflow| workflow.name.clone()),
             page: plan.page.as_ref().map(|page| page.id.label()),
-            pace: review.pace,
+            pace: plan.pace,
             waiting: progress.waiting,
-            proposed_at: review.proposed_at,
+            waiting_for: progress.waiting_for,
+            within_step: progress.within_step,
+            on_canvas: progress.on_canvas,
+            can_undo: progress.can_undo,
+            undo_forgotten: progress.undo_forgotten,
+            proposed_at: plan.proposed_at,
         }
     }
 }
 
 impl PlanView {
-    pub(super) fn of(plan: &Plan) -> Self {
+    pub(super) fn of(plan: &Plan, details: &Details) -> Self {
         let index = plan.cursor();
         let line = |change: &Change| ChangeLine {
             step: change.step,
             effect: change.what.effect(),
-            text: plan.with_real_ids(change).what.to_string(),
+            text: details.with_real_ids(change).what.to_string(),
         };
-        let next = plan.steps.get(index).filter(|_| !plan.state().has_ended());
+        let next = details.steps.get(index).filter(|_| !plan.state().has_ended());
         Self {
             brief: Brief::of(plan),
-            summary: plan.review.summary.clone(),
-            notes: plan.review.notes.clone(),
+            summary: details.review.summary.clone(),
+            notes: details.review.notes.clone(),
             next_step: next.map(|step| NextStep {
                 index,
                 kind: step.kind.clone(),
                 title: step.title.clone(),
             }),
-            refs: plan.resolved_refs().map(|(name, node)| (name.clone(), node.id)).collect(),
-            changes: plan.review.changes.iter().map(line).collect(),
-            warnings: plan.review.warnings.clone(),
+            refs: details.resolved_refs().map(|(name, node)| (name.clone(), node.id)).collect(),
+            changes: details.review.changes.iter().map(line).collect(),
+            warnings: details.review.warnings.clone(),
             rollback: plan.machine.course().rollback.clone(),
-            steps: plan.steps.clone(),
-            results: plan.results.clone(),
+            in_the_way: plan.remainder.in_the_way.clone(),
+            steps: details.steps.clone(),
+            results: details.results.clone(),
         }
     }
 }
@@ -144,15 +159,15 @@ pub struct StepView {
 }
 
 impl StepView {
-    pub(super) fn of(plan: &Plan, index: usize) -> Option<Self> {
-        let step = plan.steps.get(index)?;
+    pub(super) fn of(plan: &Plan, details: &Details, index: usize) -> Option<Self> {
+        let step = details.steps.get(index)?;
         Some(Self {
             step_index: index,
             kind: step.kind.clone(),
             title: step.title.clone(),
-            result: plan.results.iter().rfind(|result| result.index == index).cloned(),
+            result: details.results.iter().rfind(|result| result.index == index).cloned(),
             cursor: plan.cursor(),
-            remaining: plan.steps.len() - plan.cursor(),
+            remaining: plan.step_count() - plan.cursor(),
             plan_state: plan.state(),
             waiting: plan.progress().waiting,
         })

@@ -16,15 +16,15 @@ use super::{Packs, list, patch, scaffold, text};
 /// Each edit holds its whole file, and so does its undo record.
 const MAX_PLAN_BYTES: usize = 64 << 20;
 
-pub struct Draft<'a> {
-    packs: &'a Packs,
+pub struct Draft {
+    packs: Packs,
     files: Overlay,
     repos: BTreeMap<Place, Rehearsal>,
     bytes: usize,
 }
 
-impl<'a> Draft<'a> {
-    pub(super) fn new(packs: &'a Packs) -> Self {
+impl Draft {
+    pub(super) fn new(packs: Packs) -> Self {
         Self { packs, files: Overlay::default(), repos: BTreeMap::new(), bytes: 0 }
     }
 

@@ -113,6 +113,64 @@ impl FileUndo {
         }
         Ok(record)
     }
+
+    /// As an undo's report names them.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.files.iter().map(|file| file.place.to_string())
+    }
+
+    pub fn earlier(&self) -> impl Iterator<Item = Earlier> {
+        self.files.iter().map(|it| Earlier { place: it.place.clone(), file: it.before.clone() })
+    }
+
+    #[must_use]
+    pub fn only(mut self, paths: &[&str]) -> Self {
+        self.files.retain(|file| paths.contains(&file.place.path().as_str()));
+        self
+    }
+
+    pub fn made_folder_of(&self, path: &str) -> bool {
+        let holds = |folder: &Place| path.strip_prefix(folder.path().as_str());
+        self.new_folders.iter().filter_map(holds).any(|rest| rest.starts_with('/'))
+    }
+
+    /// Takes over the folders that `other` made and that hold this step's files.
+    #[must_use]
+    pub fn inheriting(mut self, other: &Self) -> Self {
+        let is_used =
+            |folder: &&Place| self.files.iter().any(|it| it.place.within(folder).is_some());
+        self.new_folders.extend(other.new_folders.iter().filter(is_used).cloned());
+        self
+    }
+}
+
+/// A file as it once was.
+#[derive(Serialize, Deserialize)]
+pub struct Earlier {
+    place: Place,
+    file: Option<TextFile>,
+}
+
+impl Earlier {
+    pub fn path(&self) -> String {
+        self.place.to_string()
+    }
+
+    pub fn whole_path(&self) -> String {
+        self.place.absolute().display().to_string()
+    }
+
+    pub(super) fn change_since(&self, jail: &Jail) -> Option<FileChange> {
+        let place = jail.relocate(&self.place);
+        match jail.confirm(&place, Access::Read).and_then(|()| disk::load(&place)) {
+            Ok(now) if Hash::of_file(now.as_ref()) == Hash::of_file(self.file.as_ref()) => None,
+            Ok(now) => Some(describe(&place, self.file.as_ref(), now.as_ref())),
+            Err(cause) => {
+                let diff = format!("(It cannot be shown. {cause})");
+                Some(FileChange { path: self.path(), action: FileAction::Modify, diff })
+            }
+        }
+    }
 }
 
 /// What undoing some steps would do to the disk as it is now.
@@ -147,6 +205,10 @@ impl Reversal {
         self.files.iter().map(|(place, [now, then])| describe(place, now.as_ref(), then.as_ref()))
     }
 
+    pub fn replaced(self) -> impl Iterator<Item = Earlier> {
+        self.files.into_iter().map(|(place, [file, _])| Earlier { place, file })
+    }
+
     pub fn apply(mut self, jail: &Jail) -> UndoReport {
         let mut restored = 0;
         for (place, [_, then]) in self.files {
@@ -161,7 +223,7 @@ impl Reversal {
                 remove_if_unused(&root, folder.path().as_str()).ok();
             }
         }
-        let kept = self.kept.into_iter().map(|(place, why)| Kept { what: place.to_string(), why });
+        let kept = self.kept.into_iter().map(|(place, why)| Kept::new(place.to_string(), why));
         UndoReport { restored, kept: kept.collect() }
     }
 }

@@ -24,10 +24,14 @@ mod text;
 mod verify;
 mod walk;
 
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
 pub use self::answer::Answer;
 use self::answer::{GitOutput, Patched, Scaffolded, Verdict, Written};
 pub use self::draft::Draft;
-pub use self::edit::FileUndo;
+pub use self::edit::{Earlier, FileUndo};
 use self::edit::{Edit, Reversal};
 use self::error::refuse;
 pub use self::error::{PackError, StepError};
@@ -39,20 +43,20 @@ use self::verify::Python;
 use self::walk::Glob;
 use crate::canvas::problem::ProblemKind;
 use crate::comfyui::HostFacts;
-use crate::plan::change::HostChange;
+use crate::plan::change::{FileChange, HostChange};
 use crate::plan::outcome::{Failure, UndoReport};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Packs {
-    jail: Jail,
-    python: Python,
+    jail: Arc<Jail>,
+    python: Arc<Python>,
     git_writes: bool,
 }
 
 impl Packs {
     pub fn new(facts: &HostFacts, git_writes: bool) -> Self {
         let jail = Jail::new(facts.custom_nodes.clone(), facts.pack_dir.clone());
-        Self { jail, python: Python::new(facts), git_writes }
+        Self { jail: jail.into(), python: Python::new(facts).into(), git_writes }
     }
 
     pub fn query(&self, request: &Request) -> Result<Answer, PackError> {
@@ -62,8 +66,8 @@ impl Packs {
         }
     }
 
-    pub fn draft(&self) -> Draft<'_> {
-        Draft::new(self)
+    pub fn draft(&self) -> Draft {
+        Draft::new(self.clone())
     }
 
     /// Whether all that a plan's steps touch is still as it was when they were prepared.
@@ -82,7 +86,8 @@ impl Packs {
         Ok(edits.map(|edits| FileUndo::record(&self.jail, edits)).transpose()?)
     }
 
-    pub fn apply(&self, step: &PackStep) -> Result<Answer, StepError> {
+    /// Only `verify` is cut short by `stop`: a file or a repository is never left half changed.
+    pub fn apply(&self, step: &PackStep, stop: &CancellationToken) -> Result<Answer, StepError> {
         self.draft().confirm(step)?;
         edit::apply(&self.jail, step.edits())?;
         let paths = |edits: &[Edit]| edits.iter().map(|edit| edit.place.to_string()).collect();
@@ -106,7 +111,7 @@ impl Packs {
                 files: paths(edits),
                 node_types: vec![node_type.clone()],
             }),
-            Work::Verify(verify) => verified(&verify.pack, self.python.import(&verify.pack))?,
+            Work::Verify(verify) => verified(&verify.pack, self.python.import(&verify.pack, stop))?,
             Work::Commit(commit) => succeeded("commit", commit.apply()?)?,
             Work::Push(push) => succeeded("push", push.apply()?)?,
         })
@@ -120,6 +125,16 @@ impl Packs {
     /// What [`Self::undo`] would change now.
     pub fn preview_undo(&self, records: &[FileUndo]) -> Vec<HostChange> {
         Reversal::new(&self.jail, records).changes().map(|file| HostChange::File { file }).collect()
+    }
+
+    /// The files that [`Self::undo`] would change, as they are now.
+    pub fn replaced_by_undo(&self, records: &[FileUndo]) -> Vec<Earlier> {
+        Reversal::new(&self.jail, records).replaced().collect()
+    }
+
+    /// `None` if the file is as it was.
+    pub fn changed_since(&self, earlier: &Earlier) -> Option<FileChange> {
+        earlier.change_since(&self.jail)
     }
 
     fn look(&self, query: &Query) -> Result<Answer, PackError> {

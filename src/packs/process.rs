@@ -1,9 +1,11 @@
-//! Runs a program to its end, or to a time limit.
+//! Runs a program to its end, to a time limit, or until it is told to stop.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
 
 pub const MAX_OUTPUT_BYTES: u64 = 8 << 20;
 const MAX_ERROR_BYTES: u64 = 8 << 10;
@@ -18,7 +20,12 @@ pub struct Output {
 }
 
 /// The streams are files, not pipes: a grandchild that keeps one open cannot hold us up.
-pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+pub fn run(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+    stop: &CancellationToken,
+) -> io::Result<Output> {
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input)?;
     stdin.rewind()?;
@@ -36,9 +43,12 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<O
         if let Some(status) = child.try_wait()? {
             break status;
         }
-        if began.elapsed() > limit {
+        if stop.is_cancelled() || began.elapsed() > limit {
             child.kill()?;
             child.wait()?;
+            if stop.is_cancelled() {
+                return Err(io::Error::new(ErrorKind::Interrupted, "it was stopped"));
+            }
             let cause = format!("it was stopped at its limit of {} s", limit.as_secs());
             return Err(io::Error::new(ErrorKind::TimedOut, cause));
         }
@@ -66,7 +76,8 @@ mod tests {
 
     #[test]
     fn a_program_that_never_ends_is_stopped() {
-        let outcome = run(Command::new("sleep").arg("600"), b"", Duration::ZERO);
+        let outcome =
+            run(Command::new("sleep").arg("600"), b"", Duration::ZERO, &CancellationToken::new());
         assert_eq!(outcome.err().map(|error| error.kind()), Some(ErrorKind::TimedOut));
     }
 
@@ -74,7 +85,9 @@ mod tests {
     fn long_output_is_cut_and_errors_keep_their_end() {
         let script = "head -c 9000000 /dev/zero; seq 100000 >&2";
         let limit = Duration::from_secs(60);
-        let output = run(Command::new("sh").args(["-c", script]), b"", limit).unwrap();
+        let output =
+            run(Command::new("sh").args(["-c", script]), b"", limit, &CancellationToken::new())
+                .unwrap();
         assert!(output.cut);
         assert_eq!(output.stdout.len() as u64, MAX_OUTPUT_BYTES);
         assert!(output.stderr.ends_with("99999\n100000\n"));

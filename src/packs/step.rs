@@ -9,7 +9,7 @@ use super::git::{Commit, Push};
 use super::jail::Place;
 use super::request::Query;
 use super::verify::Verify;
-use crate::plan::change::{Effect, Effects, HostChange};
+use crate::plan::change::HostChange;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PackStep(pub(super) Work);
@@ -42,13 +42,21 @@ impl PackStep {
         }
     }
 
-    pub fn effects(&self) -> Effects {
-        Effects::from_iter(match self.0 {
-            Work::Query(_) => None,
-            Work::Write(_) | Work::Patch(_) | Work::Scaffold { .. } => Some(Effect::File),
-            Work::Verify(_) => Some(Effect::Code),
-            Work::Commit(_) | Work::Push(_) => Some(Effect::Git),
-        })
+    pub fn runs_code_of(&self) -> Option<String> {
+        match &self.0 {
+            Work::Verify(verify) => Some(verify.pack.to_string()),
+            _ => None,
+        }
+    }
+
+    /// The packs that must not change while it is applied.
+    pub fn packs(&self) -> Vec<String> {
+        match &self.0 {
+            Work::Verify(Verify { pack, .. })
+            | Work::Commit(Commit { pack, .. })
+            | Work::Push(Push { pack, .. }) => vec![pack.to_string()],
+            _ => self.changed_packs(),
+        }
     }
 
     pub fn is_irreversible(&self) -> bool {

@@ -86,8 +86,12 @@ pub enum HostChange {
         count: u32,
         paid: Vec<NodeLabel>,
     },
-    Interrupt {
-        prompt_ids: Vec<String>,
+    /// Whatever needs only a line. The toast has words for each `deed`; `sentence` is the agent's.
+    Deed {
+        deed: String,
+        effect: Effect,
+        subjects: Vec<String>,
+        sentence: String,
     },
     /// Loads every pack anew, with `writes` as in `Verify`.
     Restart {
@@ -112,21 +116,14 @@ pub enum FileAction {
     Delete,
 }
 
-impl HostChange {
-    pub fn into_file(self) -> Option<FileChange> {
-        match self {
-            Self::File { file } => Some(file),
-            _ => None,
-        }
-    }
+/// The pack of a path in `custom_nodes`. Windows and macOS take a name in any letter case.
+pub fn pack_of(path: &str) -> String {
+    path.split('/').next().unwrap_or_default().to_lowercase()
 }
 
-impl FileChange {
-    /// With no pack named, any will do. Windows and macOS take a name in any letter case.
-    pub fn is_in(&self, pack: Option<&str>) -> bool {
-        let folder = self.path.split('/').next().unwrap_or_default();
-        pack.is_none_or(|pack| folder.to_lowercase() == pack.to_lowercase())
-    }
+/// With no pack named, any will do.
+pub fn is_in_pack(path: &str, pack: Option<&str>) -> bool {
+    pack.is_none_or(|pack| pack_of(path) == pack_of(pack))
 }
 
 impl What {
@@ -139,7 +136,8 @@ impl What {
             Self::Host(HostChange::File { .. }) => Effect::File,
             Self::Host(HostChange::Verify { .. } | HostChange::Restart { .. }) => Effect::Code,
             Self::Host(HostChange::Commit { .. } | HostChange::Push { .. }) => Effect::Git,
-            Self::Host(HostChange::Run { .. } | HostChange::Interrupt { .. }) => Effect::Run,
+            Self::Host(HostChange::Run { .. }) => Effect::Run,
+            Self::Host(HostChange::Deed { effect, .. }) => *effect,
         }
     }
 }
@@ -175,7 +173,7 @@ impl fmt::Display for What {
                 }
                 paid.iter().take(10).try_for_each(|node| write!(f, ", with the paid node {node}"))
             }
-            HostChange::Interrupt { .. } => f.write_str("Cancel the run"),
+            HostChange::Deed { sentence, .. } => f.write_str(sentence),
             HostChange::Restart { .. } => f.write_str("Restart ComfyUI"),
         }
     }

@@ -63,3 +63,10 @@ pub struct Workflow {
     pub handle: WorkflowHandle,
     pub name: String,
 }
+
+/// A plan as another's status names it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct PlanName {
+    pub plan_id: PlanId,
+    pub title: String,
+}

@@ -8,7 +8,6 @@
 //! ```
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use statig::blocking::StateMachine;
 use statig::prelude::*;
 
@@ -55,13 +54,15 @@ pub enum Event {
     Recount {
         cursor: usize,
     },
+    /// An undo was tried. `remains` says that some of the plan is left for another.
     RollBack {
         report: UndoReport,
+        remains: bool,
     },
 }
 
 /// All that the machine remembers beside its state.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Course {
     pub step_count: usize,
     /// Steps before this one were applied.
@@ -77,12 +78,11 @@ pub struct Course {
     pub rollback: Option<UndoReport>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Gate {
     /// Of the plan's steps, page and workflow. A token is good for this alone.
     pub scope: Digest,
     pub deadline: Timestamp,
-    #[serde(skip)]
     seal: Option<Digest>,
 }
 
@@ -92,8 +92,7 @@ impl Gate {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[derive(Clone)]
 pub struct Machine(StateMachine<Course>);
 
 impl Machine {
@@ -109,6 +108,24 @@ impl Machine {
             rollback: None,
         };
         Self(course.state_machine())
+    }
+
+    /// As it was stored. No token that was offered before is good.
+    pub fn resume(state: PlanState, mut course: Course) -> Self {
+        course.gate.iter_mut().for_each(|gate| gate.seal = None);
+        let mut machine = course.uninitialized_state_machine();
+        *machine.state_mut() = match state {
+            PlanState::Proposed => State::proposed(),
+            PlanState::Approved => State::approved(),
+            PlanState::Applying => State::applying(),
+            PlanState::Done => State::done(),
+            PlanState::Rejected => State::rejected(),
+            PlanState::Expired => State::expired(),
+            PlanState::Failed => State::failed(),
+            PlanState::Aborted => State::aborted(),
+            PlanState::RolledBack => State::rolled_back(),
+        };
+        Self(machine.into())
     }
 
     /// An event that is refused changes nothing.
@@ -266,9 +283,15 @@ impl Course {
                 (self.cursor, self.sent) = (*cursor, *cursor);
                 Handled
             }
-            Event::RollBack { report } => {
-                self.rollback.get_or_insert_default().absorb(report.clone());
-                Transition(State::rolled_back())
+            Event::RollBack { report, remains } => {
+                let rollback = self.rollback.get_or_insert_default();
+                rollback.restored += report.restored;
+                rollback.kept.clone_from(&report.kept);
+                if *remains && report.restored == 0 {
+                    Handled
+                } else {
+                    Transition(State::rolled_back())
+                }
             }
             _ => Super,
         }
@@ -284,7 +307,7 @@ impl Course {
         Super
     }
 
-    #[state(superstate = "any")]
+    #[state(superstate = "undoable")]
     fn rolled_back() -> Outcome<State> {
         Super
     }
@@ -296,36 +319,5 @@ impl Course {
             Event::Approve { .. } => refuse(context, ErrorKind::Forbidden),
             _ => refuse(context, ErrorKind::IllegalTransition),
         }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    state: PlanState,
-    #[serde(flatten)]
-    course: Course,
-}
-
-impl From<Machine> for Stored {
-    fn from(machine: Machine) -> Self {
-        Self { state: machine.state(), course: machine.course().clone() }
-    }
-}
-
-impl From<Stored> for Machine {
-    fn from(stored: Stored) -> Self {
-        let mut machine = stored.course.uninitialized_state_machine();
-        *machine.state_mut() = match stored.state {
-            PlanState::Proposed => State::proposed(),
-            PlanState::Approved => State::approved(),
-            PlanState::Applying => State::applying(),
-            PlanState::Done => State::done(),
-            PlanState::Rejected => State::rejected(),
-            PlanState::Expired => State::expired(),
-            PlanState::Failed => State::failed(),
-            PlanState::Aborted => State::aborted(),
-            PlanState::RolledBack => State::rolled_back(),
-        };
-        Self(machine.into())
     }
 }

@@ -30,6 +30,40 @@ pub struct UndoReport {
 pub struct Kept {
     pub what: String,
     pub why: String,
+    /// Where the toast has words of its own for `why`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    LaterPlan,
+    /// No page shows the plan's workflow.
+    NotShown,
+    /// The browser no longer has the plan's records.
+    Forgotten,
+}
+
+/// How much of what a plan applied is on the canvas now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum OnCanvas {
+    All,
+    Part,
+    None,
+}
+
+impl Kept {
+    pub fn new(what: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { what: what.into(), why: why.into(), cause: None }
+    }
+
+    #[must_use]
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
 }
 
 impl UndoReport {

@@ -133,18 +133,29 @@ impl Policy {
             self.rules.push(Rule::AllowTools(names(TOOL_ALLOW, &list)?));
         }
         if let Some(list) = setting(STEP_ALLOW) {
-            let kinds = names(STEP_ALLOW, &list)?;
-            if let Some(unknown) = kinds.iter().find(|kind| !step::kinds().any(|k| k == *kind)) {
-                let known = step::kinds().collect::<Vec<_>>().join(", ");
-                return Err(unreadable(STEP_ALLOW, unknown, &format!("any of {known}")));
-            }
-            self.rules.push(Rule::AllowSteps(kinds));
+            self.rules.push(Rule::AllowSteps(names(STEP_ALLOW, &list)?));
         }
         if let Some(list) = setting(ACTION_ALLOW) {
             let pairs = list.split(',').map(action_rule).collect::<Result<_>>()?;
             self.rules.push(Rule::AllowActions(pairs));
         }
         Ok(self)
+    }
+
+    /// Refuses a rule that names a kind of step which the engine does not have.
+    pub fn check_kinds(&self, known: impl Iterator<Item = &'static str>) -> Result<()> {
+        let known: Vec<_> = known.collect();
+        let mut named = self
+            .rules
+            .iter()
+            .filter_map(|rule| match rule {
+                Rule::AllowSteps(kinds) => Some(kinds),
+                _ => None,
+            })
+            .flatten();
+        named.find(|kind| !known.contains(&kind.as_str())).map_or(Ok(()), |unknown| {
+            Err(unreadable(STEP_ALLOW, unknown, &format!("any of {}", known.join(", "))))
+        })
     }
 
     /// For a caller who may be a stranger: a proxy can make anyone look like this machine.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::change::{Change, Effects};
-use super::id::{PlanId, Workflow};
-use super::outcome::{Failure, UndoReport};
+use super::id::{PlanId, PlanName, Workflow};
+use super::outcome::{Failure, OnCanvas, UndoReport};
 use crate::canvas::problem::Problem;
 
 /// `title`, `summary`, `notes` and the captions are the agent's words; the rest is computed.
@@ -56,13 +56,29 @@ pub struct Progress {
     pub state: PlanState,
     /// How many steps were applied.
     pub cursor: usize,
+    /// How far a long step has come.
+    pub within_step: Option<Fraction>,
     pub waiting: Option<Waiting>,
+    /// The plan that has the page or the pack.
+    pub waiting_for: Option<PlanName>,
     pub approved_by: Option<String>,
     pub reject_reason: Option<String>,
     pub failure: Option<Failure>,
     pub failed_step: Option<usize>,
     pub rollback: Option<UndoReport>,
+    /// Absent if it has no edits of its own.
+    pub on_canvas: Option<OnCanvas>,
     pub can_undo: bool,
+    /// The later plans that must be undone before the rest of it can, newest first.
+    pub in_the_way: Vec<PlanName>,
+    /// The browser has dropped its records of the plan's edits.
+    pub undo_forgotten: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Fraction {
+    pub done: u64,
+    pub total: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -89,7 +105,7 @@ pub enum Waiting {
     Workflow,
     /// The page is not connected.
     Page,
-    /// Another plan is applying.
+    /// Another plan has the page, or a pack that this one needs.
     Turn,
 }
 
@@ -99,7 +115,7 @@ impl PlanState {
     }
 
     pub fn allows_undo(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Aborted)
+        matches!(self, Self::Done | Self::Failed | Self::Aborted | Self::RolledBack)
     }
 }
 

@@ -65,6 +65,7 @@ pub async fn agents(
                     .because("Duddy-Policy must be a JSON object of settings as texts.")
             })?;
         policy = policy.tightened(|name| own.get(name).cloned())?;
+        policy.check_kinds(crate::engine::kinds::names())?;
     }
     request.extensions_mut().insert(Caller { engine: server.engine, policy });
     Ok(next.run(request).await)

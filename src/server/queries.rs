@@ -10,10 +10,10 @@ use super::keys::KeyFile;
 use super::{LARGEST_REQUEST, Server};
 use crate::VERSION;
 use crate::engine::store::history::MOST_PLANS;
-use crate::engine::{Health, MOST_WAITING};
+use crate::engine::{Health, MOST_WAITING, kinds};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::proposal::MOST_STEPS;
-use crate::plan::{lenient, limits, step};
+use crate::plan::{lenient, limits};
 use crate::tools::{self, Arguments, Caller};
 
 type Who = Extension<Caller>;
@@ -41,7 +41,7 @@ pub async fn capabilities(Extension(Caller { engine, policy }): Who) -> Data<Val
     let is_forbidden = |kind| {
         policy.check_step(kind, &Value::Null).is_err_and(|it| it.kind == ErrorKind::Forbidden)
     };
-    let kinds = step::kinds().filter(|kind| !is_forbidden(kind));
+    let kinds = kinds::names().filter(|kind| !is_forbidden(kind));
     Data(json!({
         "version": VERSION,
         "mode": policy.approval().mode(),

@@ -95,7 +95,7 @@ async fn propose(caller: &Caller, request: Request, args: Value) -> Result<Outpu
 /// The step's own answer if it has one, or else how its plan stands.
 fn outcome(mut view: PlanView) -> Output {
     let (plan_id, state) = (view.brief.plan_id.clone(), view.brief.state);
-    let answer = view.results.pop().filter(|step| step.ok || step.detail.contains_key("success"));
+    let answer = view.results.pop().filter(|step| step.ok || !step.detail.answer.is_empty());
     let mut output = match (answer, view.brief.error.take()) {
         (Some(step), _) => Output::of(&step.detail),
         (None, Some(failure)) => PackError::Refused(failure).into(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::report::report;
 use super::{Arguments, Call, Caller, Nature, Output, Tool, fit};
+use crate::engine::kinds;
 use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::proposal::{Proposal, parse_steps};
@@ -33,7 +34,7 @@ impl JsonSchema for PlanWorkflow {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
-            "description": "Proposes a plan that changes the canvas. It is checked first, and all \
+            "description": format!("{}{}", "Proposes a plan that changes the canvas. It is checked first, and all \
                 problems come back at once. It then applies, or waits for the person's Approve. \
                 NODE is `ref` (given by a step of this or an earlier plan) or `node_id` (\"12:5\" is \
                 inside subgraph 12). A slot is a name or index; leave it out if one fits. Kinds and args:\
@@ -45,9 +46,7 @@ impl JsonSchema for PlanWorkflow {
                 \n- move_node {NODE, pos}; delete_node {NODE, bridge?}\
                 \n- set_node {NODE, title?, color?, bgcolor?, size?, collapsed?, mode?: active|muted|bypassed}\
                 \n- group {title, refs?, node_ids?, color?}; subgraph {title, refs?, node_ids?, ref?}\
-                \n- get_selection {ref}: names the selected node\
-                \n- execute {batch_count?}: runs the graph; interrupt {prompt_id?}\
-                \n- node_pack {that tool's arguments}; restart {} (last); rollback {plan_id}; note {}",
+                \n- get_selection {ref}: names the selected node", kinds::help()),
             "type": "object",
             "properties": {
                 "title": {"type": "string"},

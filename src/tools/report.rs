@@ -5,13 +5,16 @@ use tokio::time::Instant;
 
 use super::{Caller, Output, Shown, fit};
 use crate::canvas::problem::ProblemKind;
-use crate::engine::view::{Brief, PlanView, StepResult};
+use crate::engine::view::{Brief, PlanView, Sequel, StepResult};
 use crate::plan::error::Result;
+use crate::plan::outcome::OnCanvas;
 use crate::plan::proposal::Proposal;
 use crate::plan::review::{PlanState, Waiting};
 
 const LONGEST_PROSE: usize = 500;
 const FOLLOW_RUN: &str = "The run is queued. Call duddy_run_status with prompt_id and wait_s.";
+const IN_THE_WAY: &str = "Later plans changed the same things, so it could not all be undone. If the \
+    person wants those undone too, roll back each of `in_the_way` in that order, then this one.";
 
 impl Caller {
     /// Proposes, and unless a person must approve first, waits for the plan to end or to need the agent.
@@ -49,17 +52,27 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     answer["next_step"] = json!(view.next_step);
     answer["next"] = next(&view.brief).into();
 
-    let outputs = outputs(view.results);
-    let reported = |name| outputs.iter().rev().find_map(|output| output.get(name)).cloned();
-    if let Some(prompt_id) = reported("prompt_id") {
-        answer["prompt_id"] = prompt_id;
+    let (mut advice, mut run, mut restart) = (None, None, None);
+    for sequel in view.results.iter().filter_map(|result| result.detail.sequel.as_ref()) {
+        match sequel {
+            Sequel::Advice(text) => advice = Some(text.as_str()),
+            Sequel::FollowRun { prompt_id } => {
+                answer["prompt_id"] = json!(prompt_id);
+                run = Some(FOLLOW_RUN);
+            }
+            Sequel::AwaitRestart => restart = Some(Sequel::RESTARTING),
+        }
     }
-    let follow_run = || reported("prompt_id").map(|_| FOLLOW_RUN.into());
-    let after_done =
-        reported("restarting").or_else(follow_run).or_else(|| reported("restart_needed"));
-    if let Some(next) = after_done.filter(|_| view.brief.state == PlanState::Done) {
-        answer["next"] = next;
+    let stands =
+        view.brief.state == PlanState::Done && view.rollback.is_none() && is_whole(&view.brief);
+    if let Some(next) = restart.or(run).or(advice).filter(|_| stands) {
+        answer["next"] = next.into();
     }
+    if !view.in_the_way.is_empty() {
+        answer["next"] = IN_THE_WAY.into();
+    }
+    let restarts = restart.is_some();
+    let outputs = outputs(view.results, restarts);
     let narration = view.steps.iter().enumerate().map(|(index, step)| {
         let why = step.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
         format!("{}. {}{why}", index + 1, step.title.as_ref().unwrap_or(&step.kind))
@@ -77,6 +90,9 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     answer["rollback"] = view.rollback.map_or(Value::Null, |report| {
         json!({"restored": report.restored, "kept": lists.fit("rollback.kept", report.kept, 1000)})
     });
+    if !view.in_the_way.is_empty() {
+        answer["in_the_way"] = json!(lists.fit("in_the_way", view.in_the_way, 800));
+    }
     if let Some(shown) = lists.shortest_cut {
         let (cut, offset) = (lists.cut.join(", "), offset + shown);
         answer["more"] =
@@ -86,15 +102,13 @@ pub fn report(view: PlanView, offset: usize) -> Output {
 }
 
 /// What steps reported beyond the id of a new node, which `refs` has.
-fn outputs(results: Vec<StepResult>) -> Vec<Map<String, Value>> {
-    let restarts = results.last().is_some_and(|last| last.detail.contains_key("restarting"));
-    let is_news =
-        |name: &str| !(matches!(name, "node_id" | "error") || restarts && name == "restart_needed");
-    let outputs = results.into_iter().filter_map(|StepResult { index, mut detail, .. }| {
-        detail.retain(|name, _| is_news(name));
-        let has_any = !detail.is_empty();
-        detail.shift_insert(0, "step".into(), index.into());
-        has_any.then_some(detail)
+fn outputs(results: Vec<StepResult>, restarts: bool) -> Vec<Map<String, Value>> {
+    let outputs = results.into_iter().filter_map(|StepResult { index, detail, .. }| {
+        let mut answer = detail.answer;
+        answer.retain(|name, _| !(restarts && name == "restart_needed"));
+        let has_any = !answer.is_empty();
+        answer.shift_insert(0, "step".into(), index.into());
+        has_any.then_some(answer)
     });
     outputs.collect()
 }
@@ -116,6 +130,10 @@ impl Lists {
     }
 }
 
+fn is_whole(plan: &Brief) -> bool {
+    plan.on_canvas.is_none_or(|there| there == OnCanvas::All)
+}
+
 fn next(plan: &Brief) -> String {
     let page = plan.page.as_deref().unwrap_or_default();
     let workflow = plan.workflow_name.as_deref().unwrap_or_default();
@@ -130,10 +148,17 @@ fn next(plan: &Brief) -> String {
                 format!("It goes on when the person shows \"{workflow}\" again.")
             }
             Some(Waiting::Page) => format!("It goes on when the tab {page} connects again."),
-            Some(Waiting::Turn) | None => {
-                "It is under way. Call duddy_plan_status with wait_s.".into()
+            Some(Waiting::Turn) => {
+                "It goes on after the plan `waiting_for`. Call duddy_plan_status with wait_s."
+                    .into()
             }
+            None => "It is under way. Call duddy_plan_status with wait_s.".into(),
         },
+        (PlanState::Done, _) if !is_whole(plan) => {
+            "It was applied, but Ctrl+Z or later edits took some or all of it off the canvas; see \
+             `on_canvas`. Look at the canvas before building on it."
+                .into()
+        }
         (PlanState::Done, _) => {
             "Done. Tell the person what changed, with any warnings and `outputs`.".into()
         }
@@ -154,6 +179,11 @@ fn next(plan: &Brief) -> String {
             "It was stopped with {} step(s) applied, which stay. Ask the person how to go on.",
             plan.cursor
         ),
+        (PlanState::RolledBack, _) if plan.can_undo => {
+            "It was undone, but not all of it is gone: see `rollback.kept` and `on_canvas`. What \
+             remains can be rolled back later."
+                .into()
+        }
         (PlanState::RolledBack, _) => "It was undone; `rollback.kept` lists what stays.".into(),
     }
 }

@@ -1,7 +1,6 @@
 //! Writes, scaffolds, stale plans and undo.
 
 use duddy::canvas::problem::ProblemKind;
-use duddy::plan::change::Effect;
 use serde_json::json;
 
 use crate::fixture::{Comfy, assert_has, patch, write};
@@ -12,7 +11,6 @@ fn a_write_answers_and_shows_its_diff() {
     let steps = comfy.prepare(&[write("Pack\\a.py", "one\n2\n")]).unwrap();
     let file = json!({ "path": "Pack/a.py", "action": "modify", "diff": "@@ -1,2 +1,2 @@\n one\n-two\n+2\n" });
     assert_eq!(json!(steps[0].changes()), json!([{ "kind": "file", "file": file }]));
-    assert_eq!(steps[0].effects(), [Effect::File].into());
     assert_eq!(steps[0].changed_packs(), ["Pack"]);
     assert_eq!(
         comfy.run(&[write("New/deep/é.py", "é")]),
@@ -156,7 +154,10 @@ fn a_step_checks_again_as_it_is_applied() {
     let comfy = Comfy::with(&[("Pack/a.py", "a\n")]);
     let steps = comfy.prepare(&[write("Pack/a.py", "1\n")]).unwrap();
     comfy.put("Pack/a.py", "mine\n");
-    assert_eq!(comfy.packs.apply(&steps[0]).unwrap_err().failure.kind, ProblemKind::Stale);
+    assert_eq!(
+        comfy.packs.apply(&steps[0], &Default::default()).unwrap_err().failure.kind,
+        ProblemKind::Stale
+    );
     assert_eq!(comfy.get("Pack/a.py"), "mine\n");
 }
 
@@ -225,6 +226,9 @@ fn a_write_that_the_disk_refuses_takes_back_the_rest_of_its_patch() {
         "--- Pack/a.py\n+++ Pack/a.py\n@@\n-a\n+b\n--- /dev/null\n+++ New/{too_long}\n@@\n+b\n"
     );
     let steps = comfy.prepare(&[patch(&both)]).unwrap();
-    assert_has(comfy.packs.apply(&steps[0]).unwrap_err().failure.message, "Cannot write New/nnn");
+    assert_has(
+        comfy.packs.apply(&steps[0], &Default::default()).unwrap_err().failure.message,
+        "Cannot write New/nnn",
+    );
     assert_eq!(comfy.snapshot(), before);
 }

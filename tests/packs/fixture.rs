@@ -7,7 +7,6 @@ use std::process::Command;
 
 use duddy::comfyui::HostFacts;
 use duddy::packs::{FileUndo, PackError, PackStep, Packs, Request};
-use duddy::plan::change::Effect;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -94,7 +93,7 @@ impl Comfy {
         let (mut answers, mut records) = (Vec::new(), Vec::new());
         for step in steps {
             records.extend(stored(&self.packs.undo_record(step).unwrap()));
-            answers.push(json!(self.packs.apply(step).unwrap()));
+            answers.push(json!(self.packs.apply(step, &Default::default()).unwrap()));
         }
         (answers, records)
     }
@@ -103,7 +102,7 @@ impl Comfy {
     pub fn run(&self, requests: &[Value]) -> Value {
         let before = self.snapshot();
         let steps = self.prepare(requests).unwrap();
-        if steps.iter().all(|step| step.effects().iter().all(|effect| *effect == Effect::File)) {
+        if steps.iter().all(|step| !step.is_irreversible() && step.runs_code_of().is_none()) {
             let report = self.packs.undo(&self.apply(&steps).1);
             assert_eq!(report.kept, []);
             assert_eq!(self.snapshot(), before, "undo did not restore the disk");

@@ -121,7 +121,10 @@ fn git_writes_are_off_unless_allowed() {
         assert_eq!(error.to_json()["error"], "DISABLED_BY_CONFIG");
         assert_eq!(error.to_json()["required_flag"], "COMFYUI_MCP_ALLOW_GIT_WRITES=1");
         let prepared_while_on = comfy.prepare(&[call(action)]).unwrap();
-        assert_has(packs.apply(&prepared_while_on[0]).unwrap_err().failure.message, "turned off");
+        assert_has(
+            packs.apply(&prepared_while_on[0], &Default::default()).unwrap_err().failure.message,
+            "turned off",
+        );
     }
     assert!(packs.query(&Request::parse(&call("status")).unwrap()).is_ok());
 }
@@ -157,7 +160,10 @@ fn a_commit_or_push_that_is_no_longer_the_one_shown_is_stale() {
         person(&comfy, meanwhile);
         let before = comfy.snapshot();
         assert_eq!(comfy.packs.check(&[&steps[0]]).unwrap_err().kind, ProblemKind::Stale);
-        assert_eq!(comfy.packs.apply(&steps[0]).unwrap_err().failure.kind, ProblemKind::Stale);
+        assert_eq!(
+            comfy.packs.apply(&steps[0], &Default::default()).unwrap_err().failure.kind,
+            ProblemKind::Stale
+        );
         assert_eq!(comfy.snapshot(), before, "{action} after {meanwhile}");
     }
 }
@@ -248,7 +254,7 @@ fn a_push_that_needs_a_password_fails_without_asking() {
     {
         person(&comfy, &format!("remote set-url origin http://{login}{address}/pack.git"));
         let steps = comfy.prepare(&[call("push")]).unwrap();
-        let error = comfy.packs.apply(&steps[0]).unwrap_err();
+        let error = comfy.packs.apply(&steps[0], &Default::default()).unwrap_err();
         assert!(why.split('|').any(|why| error.failure.message.contains(why)), "{error:?}");
         assert!(!format!("{steps:?} {error:?}").contains("hunter2"));
     }

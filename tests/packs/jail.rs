@@ -215,7 +215,10 @@ fn a_link_swapped_in_later_is_not_followed() {
     symlink(comfy.path("../outside"), comfy.path("Pack/sub")).unwrap();
 
     let before = comfy.snapshot();
-    assert_has(comfy.packs.apply(&waiting[0]).unwrap_err().failure.message, "leads outside");
+    assert_has(
+        comfy.packs.apply(&waiting[0], &Default::default()).unwrap_err().failure.message,
+        "leads outside",
+    );
     assert_has(&comfy.packs.undo(&records).kept[0].why, "leads outside");
     assert_eq!(comfy.snapshot(), before);
 }

@@ -1,124 +1,17 @@
 //! Time-outs and limits, on a simulated clock. The plans hold only notes, so the other end of the
 //! socket needs no canvas.
 
-use std::net::TcpListener;
 use std::time::Duration;
 
-use duddy::canvas::graph::Canvas;
 use duddy::canvas::problem::ProblemKind;
-use duddy::engine::page::link::{Outgoing, outbox};
+use duddy::engine::LONGEST_WAIT;
 use duddy::engine::store::history::MOST_PLANS;
-use duddy::engine::view::Brief;
-use duddy::engine::{Engine, LONGEST_WAIT, Session};
 use duddy::plan::error::ErrorKind;
-use duddy::plan::id::PlanId;
-use duddy::plan::proposal::Proposal;
 use duddy::plan::review::{PlanState, Waiting};
-use duddy::settings::Settings;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::sleep;
 
-use crate::variables;
-
-struct World {
-    engine: Engine,
-    _held: (tempfile::TempDir, TcpListener),
-}
-
-struct Peer {
-    session: Session,
-    frames: Outgoing,
-}
-
-impl World {
-    fn new() -> Self {
-        let (folder, silent) =
-            (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (path, address) = (folder.path(), silent.local_addr().unwrap());
-        let facts = json!({
-            "secret": "s", "url": format!("http://{address}"), "port": address.port(), "python": "python",
-            "comfy_dir": path, "data_dir": path, "pack_dir": path, "custom_nodes": [], "model_folders": {},
-        });
-        let settings = Settings::load(path, variables(&[("DUDDY_HISTORY", "off")])).unwrap();
-        let to_pack = tokio::sync::mpsc::unbounded_channel().0;
-        let engine =
-            Engine::start(serde_json::from_value(facts).unwrap(), settings, to_pack).unwrap();
-        Self { engine, _held: (folder, silent) }
-    }
-
-    fn connect(&self) -> Peer {
-        self.connect_as("ab12", false)
-    }
-
-    fn connect_as(&self, page_id: &str, ask_first: bool) -> Peer {
-        let (outbox, frames) = outbox();
-        let mut peer = Peer { session: Session::new(self.engine.clone(), outbox), frames };
-        peer.say(json!({"type": "register", "page_id": page_id, "secret": "own"}));
-        let preferences = json!({"ask_first": ask_first, "pace": "instant"});
-        peer.say(json!({"type": "hello", "workflow": workflow(), "preferences": preferences}));
-        peer
-    }
-
-    async fn propose(&self, peer: &mut Peer, steps: usize, pace: &str) -> PlanId {
-        let steps = vec![json!({"kind": "note"}); steps];
-        let proposal =
-            Proposal::parse(json!({"title": "Notes", "steps": steps, "pace": pace})).unwrap();
-        let show_canvas = async {
-            let (id, _) = peer.asked("read_canvas").await;
-            peer.reply(
-                id,
-                json!({"answer": "canvas", "workflow": workflow(), "canvas": Canvas::default()}),
-            );
-        };
-        let (plan, ()) =
-            tokio::join!(self.engine.propose(proposal, &self.engine.settings.policy), show_canvas);
-        plan.unwrap().brief.plan_id
-    }
-
-    async fn after(&self, seconds: u64, plan: &PlanId) -> Brief {
-        sleep(Duration::from_secs(seconds)).await;
-        self.engine.plan(plan).unwrap().brief
-    }
-}
-
-fn workflow() -> Value {
-    json!({"handle": "w", "name": "Portrait"})
-}
-
-fn results(steps: std::ops::Range<usize>) -> Value {
-    steps.map(|index| json!({"index": index, "adjusted": []})).collect()
-}
-
-impl Peer {
-    fn say(&mut self, frame: Value) {
-        self.session.receive(serde_json::from_value(frame).unwrap());
-    }
-
-    fn reply(&mut self, id: u64, reply: Value) {
-        self.say(json!({"type": "reply", "id": id, "reply": reply}));
-    }
-
-    fn report(&mut self, id: u64, steps: std::ops::Range<usize>) {
-        self.say(json!({"type": "results", "id": id, "results": results(steps)}));
-    }
-
-    /// The next frame of this type.
-    async fn told(&mut self, frame_type: &str) -> Value {
-        loop {
-            let frame: Value = serde_json::from_str(&self.frames.next().await.unwrap()).unwrap();
-            if frame["type"] == frame_type {
-                return frame;
-            }
-        }
-    }
-
-    /// The next request, which must be this one.
-    async fn asked(&mut self, ask: &str) -> (u64, Value) {
-        let mut frame = self.told("request").await;
-        assert_eq!(frame["request"]["ask"], ask);
-        (frame["id"].as_u64().unwrap(), frame["request"].take())
-    }
-}
+use crate::world::{World, results};
 
 #[tokio::test(start_paused = true)]
 async fn a_page_times_out_only_without_progress_and_corrects_the_count_when_it_wakes() {
@@ -233,4 +126,55 @@ async fn history_keeps_the_latest_plans_and_every_unfinished_one() {
     assert_eq!(world.engine.health().plans.stored, MOST_PLANS);
     assert_eq!(world.engine.plan(&ended[0]).unwrap_err().kind, ErrorKind::NotFound);
     assert!(world.engine.plan(&ended[1]).is_ok() && world.engine.plan(&unfinished).is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_that_missed_the_end_of_a_plan_is_told_when_it_asks() {
+    let world = World::new();
+    let mut page = world.connect();
+    let plan = world.propose(&mut page, 1, "instant").await;
+    let (id, _) = page.asked("apply").await;
+    page.report(id, 0..1);
+    drop(page);
+    assert_eq!(world.after(1, &plan).await.state, PlanState::Done);
+
+    let mut page = world.connect();
+    page.say(json!({"type": "ask_after", "plan_ids": [plan, "unknown"]}));
+    assert_eq!(page.told("review").await["progress"]["state"], "done");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_slow_verify_holds_up_only_its_own_pack_and_stops_at_once() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::world::{pack_step, write};
+
+    let world = World::with(&[("DUDDY_REQUIRE_APPROVAL", "0")]);
+    let python = world.folder.path().join("python");
+    std::fs::write(&python, "#!/bin/sh\ntouch began\nexec sleep 170\n").unwrap();
+    std::fs::set_permissions(&python, std::fs::Permissions::from_mode(0o755)).unwrap();
+    world.put("slow/__init__.py", "");
+    let verify = pack_step(json!({"action": "verify", "pack": "slow"}));
+    let verifying = world.submit(json!([verify])).await;
+    while !world.folder.path().join("began").exists() {
+        assert_eq!(world.engine.plan(&verifying).unwrap().brief.error, None);
+        sleep(Duration::from_millis(5)).await;
+    }
+
+    let same_pack = world.submit(json!([write("slow/a.txt", "a")])).await;
+    let other_pack = world.run(json!([write("quick/a.txt", "a")])).await;
+    assert_eq!(other_pack.brief.state, PlanState::Done);
+    let waiting_for = loop {
+        if let Some(other) = world.engine.plan(&same_pack).unwrap().brief.waiting_for {
+            break other;
+        }
+        tokio::task::yield_now().await;
+    };
+    assert_eq!((waiting_for.plan_id, world.get("slow/a.txt")), (verifying.clone(), None));
+
+    let stopped = world.engine.abort(&verifying, None).await.unwrap().brief;
+    assert_eq!((stopped.state, stopped.cursor), (PlanState::Aborted, 0));
+    let freed = world.engine.settled(&same_pack, LONGEST_WAIT).await.unwrap().brief;
+    assert_eq!((freed.state, freed.waiting_for), (PlanState::Done, None));
 }

@@ -23,7 +23,7 @@ fn approve(token: &Token, second: i64) -> Event {
 }
 
 fn stored(machine: &Machine) -> String {
-    serde_json::to_string(machine).unwrap()
+    format!("{} {:?}", machine.state(), machine.course())
 }
 
 /// `None` stands for a restart of the server.
@@ -42,7 +42,7 @@ fn event() -> impl Strategy<Value = Option<Event>> {
         1 => Just(Event::Fail { failure, rollback: None }),
         1 => Just(Event::Abort { reason: None }),
         2 => (0..=STEPS).prop_map(|cursor| Event::Recount { cursor }),
-        2 => Just(Event::RollBack { report: UndoReport::default() }),
+        2 => any::<bool>().prop_map(|remains| Event::RollBack { report: UndoReport::default(), remains }),
     ];
     prop::option::weighted(0.97, event)
 }
@@ -79,7 +79,7 @@ proptest! {
         for event in events {
             let (before, state) = (stored(&machine), machine.state());
             let Some(event) = event else {
-                machine = serde_json::from_str(&before).unwrap();
+                machine = Machine::resume(state, machine.course().clone());
                 offered = None;
                 continue;
             };
@@ -154,7 +154,7 @@ fn a_token_is_neither_stored_nor_printed() {
     let (token, mut machine) = (Token::random(), gated("plan"));
     let offer = Event::Offer { token: token.clone() };
     machine.handle(&offer).unwrap();
-    let shown = format!("{offer:?} {:?} {}", machine.course(), stored(&machine));
+    let shown = format!("{offer:?} {}", stored(&machine));
     assert_eq!(token.reveal().len(), 64);
     assert!(!shown.contains(token.reveal()), "{shown}");
 }

@@ -1,12 +1,15 @@
 //! The parts that decide: the state machine, the policy, settings, and what proposals may hold.
 
 mod engine;
+mod history;
 mod limits;
 mod machine;
 mod policy;
 mod proposal;
 mod settings;
 mod tools;
+mod undo;
+mod world;
 
 use proptest::test_runner::{Config, RngSeed};
 

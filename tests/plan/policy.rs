@@ -1,3 +1,4 @@
+use duddy::engine::kinds;
 use duddy::plan::change::Effect;
 use duddy::plan::policy::{
     ACTION_ALLOW, APPROVAL, PRESET, Policy, STEP_ALLOW, TOOL_ALLOW, TOOL_DENY, TOOL_MODE, VARIABLES,
@@ -65,7 +66,9 @@ fn a_setting_that_cannot_be_read_is_an_error_that_names_it() {
         (STEP_ALLOW, "create"),
     ];
     for bad in rules.into_iter().chain(more_rules).map(|rule| (ACTION_ALLOW, rule)).chain(others) {
-        let error = Policy::read(variables(&[bad])).unwrap_err();
+        let error = Policy::read(variables(&[bad]))
+            .and_then(|it| it.check_kinds(kinds::names()))
+            .unwrap_err();
         assert!(error.message.starts_with(bad.0), "{bad:?}: {error}");
     }
 }

@@ -1,6 +1,7 @@
+use duddy::engine::kinds;
 use duddy::plan::error::ErrorKind;
 use duddy::plan::proposal::{MOST_STEPS, Proposal};
-use duddy::plan::step::{self, Step};
+use duddy::plan::step::Step;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -10,7 +11,11 @@ fn verdict(written: Value) -> String {
     match proposal {
         Err(error) => error.message,
         Ok(proposal) => {
-            let intents = proposal.steps.iter().enumerate().map(|(index, step)| step.intent(index));
+            let intents = proposal
+                .steps
+                .iter()
+                .enumerate()
+                .map(|(index, step)| kinds::check_arguments(index, step));
             let problems = intents.filter_map(Result::err).map(|problem| problem.sentence());
             problems.reduce(|all, next| all + " " + &next).unwrap_or("ok".into())
         }
@@ -99,7 +104,7 @@ proptest! {
 
     #[test]
     fn any_arguments_are_read_or_refused_by_step(
-        kind in prop::sample::select(step::kinds().collect::<Vec<_>>()),
+        kind in prop::sample::select(kinds::names().collect::<Vec<_>>()),
         args in any_json(),
     ) {
         let told = verdict(json!({"title": "t", "steps": [{"kind": kind, "args": args}]}));

@@ -1,5 +1,5 @@
+use duddy::engine::kinds;
 use duddy::plan::policy::{Policy, TOOL_MODE};
-use duddy::plan::step;
 use duddy::{settings, tools};
 use serde_json::{Value, json};
 
@@ -43,7 +43,7 @@ fn the_tool_list_is_small_and_flat_enough_for_every_client() {
 fn the_plan_tool_tells_every_kind_of_step() {
     let tool = tools::all().find(|tool| tool.name == "duddy_plan_workflow").unwrap();
     let description = tool.schema().description;
-    for kind in step::kinds() {
+    for kind in kinds::names() {
         assert!(description.contains(&format!(" {kind} {{")), "{kind}");
     }
 }
@@ -85,7 +85,7 @@ fn the_manual_lists_each_tool_with_its_arguments() {
 fn the_manual_lists_each_setting_step_kind_and_route() {
     let (settings_page, plans, http) = (page("settings"), page("plans"), page("http"));
     settings::names().for_each(|name| assert!(row(&settings_page, name).len() > 3));
-    step::kinds().for_each(|kind| assert!(row(&plans, kind).len() > 3));
+    kinds::names().for_each(|kind| assert!(row(&plans, kind).len() > 3));
     let routes = include_str!("../../src/server/mod.rs").split(".route(").skip(1);
     let routes: Vec<_> = routes.filter_map(|rest| rest.split('"').nth(1)).collect();
     assert!(routes.len() > 15);

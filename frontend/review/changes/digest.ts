@@ -139,8 +139,8 @@ export function hostPhrase(what: Exclude<HostChange, { kind: "file" }>): string 
   switch (what.kind) {
     case "run":
       return say.runs(what.count);
-    case "interrupt":
-      return say.cancelsRuns(what.prompt_ids.length);
+    case "deed":
+      return say.deeds[what.deed]?.(what.subjects) ?? what.sentence;
     case "restart":
       return say.restarts;
     case "verify":
@@ -180,14 +180,17 @@ function hostTally(entries: Entry[]): string[] {
   const say = words();
   const phrases = new Set<string>();
   const paid = new Set<NodeId>();
-  const sums = { run: 0, interrupt: 0, push: 0 };
+  const deeds = new Map<string, Of<"deed">>();
+  const sums = { run: 0, push: 0 };
   for (const { what } of entries.map(({ lead }) => lead)) {
     if (what.kind === "run") {
       sums.run += what.count;
       for (const node of what.paid) paid.add(node.id);
-    } else if (what.kind === "interrupt") sums.interrupt += what.prompt_ids.length;
-    else if (what.kind === "push") sums.push += what.commits.length;
-    else if (what.kind === "restart" || what.kind === "verify" || what.kind === "commit") {
+    } else if (what.kind === "push") sums.push += what.commits.length;
+    else if (what.kind === "deed") {
+      const subjects = [...(deeds.get(what.deed)?.subjects ?? []), ...what.subjects];
+      deeds.set(what.deed, { ...what, subjects });
+    } else if (what.kind === "restart" || what.kind === "verify" || what.kind === "commit") {
       phrases.add(hostPhrase(what));
     }
   }
@@ -196,6 +199,6 @@ function hostTally(entries: Entry[]): string[] {
     paid.size > 0 && say.paidNodes(paid.size),
     ...phrases,
     sums.push > 0 && say.pushes(sums.push),
-    sums.interrupt > 0 && say.cancelsRuns(sums.interrupt),
+    ...[...deeds.values()].map(hostPhrase),
   ].filter((phrase) => phrase !== false);
 }

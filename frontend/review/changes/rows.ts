@@ -131,7 +131,7 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
       });
       return { line, below: what.writes.length > 0 ? [note(say.codeWritten), writes] : [] };
     }
-    case "interrupt":
+    case "deed":
       return { line };
   }
 }

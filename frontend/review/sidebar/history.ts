@@ -4,8 +4,8 @@ import type { PlanId } from "../../wire.js";
 import { tallyText } from "../changes/digest.js";
 import { changeList } from "../changes/list.js";
 import { button, el, fill, folded, foreign } from "../dom.js";
-import { outcome, stateIcon, stateText } from "../outcome.js";
-import { isUnfinished, type Plan, type Plans } from "../plans.js";
+import { offerUndo, outcome, stateIcon, stateText } from "../outcome.js";
+import type { Plan, Plans } from "../plans.js";
 import { words } from "../words/index.js";
 
 export class History {
@@ -50,17 +50,19 @@ class Item {
   readonly #state = el("span", "duddy-item-state");
   readonly #outcome = el("div", "duddy-outcome");
   readonly #undo: HTMLButtonElement;
+  readonly #undoBack: HTMLButtonElement;
 
   constructor(plan: Plan, plans: Plans) {
     const { review } = plan;
     this.plan = plan;
     this.#plans = plans;
     this.#undo = button(words().undo, () => plans.undo(plan));
+    this.#undoBack = button("", () => plans.undo(plan, true), "duddy-undo-back");
     const title = foreign(review.title, "duddy-name");
     const counts = el("span", "duddy-muted", tallyText(review));
     const summary = el("span", "duddy-item-summary", title, counts, this.#state);
     const details = folded([summary], () => [changeList(review)]);
-    this.element = el("li", "duddy-item", details, this.#undo, this.#outcome);
+    this.element = el("li", "duddy-item", details, this.#undo, this.#outcome, this.#undoBack);
   }
 
   update(): void {
@@ -68,8 +70,7 @@ class Item {
     const time = el("span", "duddy-muted", when(new Date(plan.review.proposed_at)));
     fill(this.#state, stateIcon(plan), " ", stateText(plan), " ", time);
     fill(this.#outcome, ...outcome(plan));
-    this.#undo.hidden = isUnfinished(plan) || !plan.progress.can_undo;
-    this.#undo.disabled = !this.#plans.canUndo(plan);
+    offerUndo(plan, this.#plans, this.#undo, this.#undoBack);
   }
 }
 

@@ -4,10 +4,12 @@ import { shownWorkflow, showWorkflow } from "../../hooks/workflow.js";
 import { tally, tallyText } from "../changes/digest.js";
 import { caption, changeList, type Pointer } from "../changes/list.js";
 import { button, el, fill, folded, foreign } from "../dom.js";
-import { outcome, stepText } from "../outcome.js";
+import { offerUndo, outcome, stepText } from "../outcome.js";
 import { isProposed, isUnfinished, type Plan, type Plans } from "../plans.js";
 import { words } from "../words/index.js";
 import type { Guard } from "./guard.js";
+
+type Act = "reject" | "approve" | "stop" | "next" | "undo" | "undoBack";
 
 /** A button that the second half of a double click cannot press: it may have just appeared. */
 export function action(label: string, act: (click: MouseEvent) => void, look?: string) {
@@ -27,7 +29,7 @@ export class Card {
   readonly #step = el("p", "duddy-step");
   readonly #outcome = el("div", { className: "duddy-outcome", tabIndex: 0, role: "group" });
   readonly #reason = el("input", { type: "text", maxLength: 500 });
-  readonly #buttons: Record<"reject" | "approve" | "stop" | "next" | "undo", HTMLButtonElement>;
+  readonly #buttons: Record<Act, HTMLButtonElement>;
   readonly #footer: HTMLElement;
   #bodyIsOpen: boolean | undefined;
 
@@ -51,6 +53,7 @@ export class Card {
       stop: action(say.stop, () => plans.stop(plan)),
       next: button(say.next, () => plans.next(plan), "duddy-primary"),
       undo: action(say.undoPlan, () => plans.undo(plan)),
+      undoBack: action("", () => plans.undo(plan, true)),
     };
     this.#buttons.approve.onpointerdown = () => guard.pressed();
     this.#footer = el("div", "duddy-footer", this.#reason, ...Object.values(this.#buttons));
@@ -89,21 +92,22 @@ export class Card {
     this.#step.hidden = !underWay;
     if (underWay) {
       const step = review.steps[progress.cursor];
-      Object.assign(this.#bar, { max: review.steps.length, value: progress.cursor });
+      const { within_step: within } = progress;
+      const part = within?.total ? within.done / within.total : 0;
+      Object.assign(this.#bar, { max: review.steps.length, value: progress.cursor + part });
       this.#bar.ariaLabel = stepText(plan);
       fill(this.#step, el("span", "duddy-name", stepText(plan)), " ", step && caption(step));
     }
 
-    const { reject, approve, stop, next, undo } = this.#buttons;
+    const { reject, approve, stop, next, undo, undoBack } = this.#buttons;
     for (const control of [this.#reason, reject, approve]) control.hidden = !proposed;
     approve.disabled = !this.#guard.isOpen || !this.#plans.canApprove(plan);
     stop.hidden = !underWay;
     next.hidden = !underWay || review.pace !== "step";
     // Unlike `disabled`, this keeps the keyboard focus on the button from step to step.
     next.ariaDisabled = String(progress.waiting !== "next");
-    undo.hidden = isUnfinished(plan) || !progress.can_undo;
-    undo.disabled = !this.#plans.canUndo(plan);
-    this.#footer.hidden = !isUnfinished(plan) && undo.hidden;
+    offerUndo(plan, this.#plans, undo, undoBack);
+    this.#footer.hidden = !isUnfinished(plan) && !progress.can_undo;
   }
 
   /** Once laid out: if some change is out of sight, the tally sums them all up at the top. */

@@ -5,7 +5,7 @@ import type { Link } from "../../link.js";
 import type { Review } from "../../wire.js";
 import { tallyText } from "../changes/digest.js";
 import { el, fill, foreign, icon, iconButton, reveal } from "../dom.js";
-import { stateIcon, stateText } from "../outcome.js";
+import { standing, stateIcon, stateText } from "../outcome.js";
 import { isMoving, isProposed, isUnfinished, type Plan, type Plans } from "../plans.js";
 import { Preview } from "../preview/preview.js";
 import { onLanguageChange, words } from "../words/index.js";
@@ -49,7 +49,8 @@ export class Toast {
 
     plans.onChange((plan, was) => {
       this.#queue.changed(plan, was);
-      if (plan.progress.state !== was) this.#announce(plan);
+      const isOutcome = plan === this.#queue.front && !isUnfinished(plan);
+      if (plan.progress.state !== was || isOutcome) this.#announce(plan);
       this.#render();
     });
     let noticed = "";
@@ -228,12 +229,15 @@ type Controls = Record<"pager" | "fit" | "collapse" | "dismiss", HTMLElement> & 
 };
 
 function isQuiet({ review, progress, refusal }: Plan): boolean {
-  return review.quiet && !review.gated && progress.state === "done" && !refusal;
+  const isPlain = standing(progress) === "done" && !progress.rollback && !refusal;
+  return review.quiet && !review.gated && isPlain;
 }
 
 function isBrief(plan: Plan): boolean {
-  const { state, rollback } = plan.progress;
-  return isQuiet(plan) || (state === "rolled_back" && !rollback?.kept.length);
+  const { review, progress } = plan;
+  const now = standing(progress);
+  const isOver = now === "rolled_back" || (review.quiet && now === "gone");
+  return isQuiet(plan) || (isOver && !progress.rollback?.kept.length);
 }
 
 function editedText({ changes }: Review): HTMLElement {

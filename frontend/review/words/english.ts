@@ -1,6 +1,11 @@
 const number = (n: number) => n.toLocaleString("en");
 const count = (n: number, thing: string) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;
 
+/** For each kind of step that is one line, given what it acts on. */
+const deeds: Record<string, (subjects: string[]) => string> = {
+  interrupt: ({ length }) => (length > 0 ? `Cancels ${count(length, "run")}` : "Cancels its run"),
+};
+
 export type Words = typeof english;
 
 export const english = {
@@ -12,6 +17,7 @@ export const english = {
   next: "Next",
   undoPlan: "Undo plan",
   undo: "Undo",
+  undoBack: (plans: number) => `Undo back to here (${count(plans, "plan")})`,
   reason: "Reason (optional)",
   reasonLabel: "Reason for rejecting, sent to the agent (optional)",
   collapse: "Collapse",
@@ -39,6 +45,10 @@ export const english = {
     failed: "Failed",
     aborted: "Stopped",
     rolled_back: "Undone",
+    partly_undone: "Partly undone",
+    partly_there: "Partly on the canvas",
+    gone: "Off the canvas",
+    back: "Back on the canvas",
   },
   waiting: {
     next: "Paused",
@@ -52,12 +62,23 @@ export const english = {
   nothingApplied: "Nothing was applied.",
   restored: (n: number) => `${count(n, "change")} taken back.`,
   kept: (n: number) => `${count(n, "change")} kept:`,
+  keptBecause: {
+    later_plan: "A later plan changed it too.",
+    not_shown: "Its workflow is not shown. Go there and undo again.",
+    forgotten: "This browser no longer has the record of them.",
+  },
+  canvasChanges: "The changes to the canvas",
+  inTheWay: (n: number): string =>
+    n === 1 ? "A later plan is in the way:" : "Later plans are in the way:",
+  staysUndoable: "What remains can still be undone later.",
+  undoForgotten: "Its edits can no longer be undone here: this browser has no record of them.",
+  goesOnAfter: "It goes on after ",
   textChanged: "Text changed",
 
   deletes: (n: number) => `Deletes ${count(n, "node")}`,
   runs: (n: number) => (n === 1 ? "Runs the workflow" : `Runs the workflow ${number(n)} times`),
   paidNodes: (n: number) => count(n, "paid node"),
-  cancelsRuns: (n: number) => `Cancels ${count(n, "run")}`,
+  deeds,
   restarts: "Restarts ComfyUI",
   runsCode: "Runs pack code",
   commits: "Makes a commit",

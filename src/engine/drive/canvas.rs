@@ -1,42 +1,52 @@
 //! Sending canvas steps to the page, and keeping count of them across a lost connection.
 
-use std::time::Duration;
-
+use serde::Serialize;
 use serde_json::json;
 
-use super::{Driver, Moved};
+use super::driver::{Driver, Moved};
 use crate::canvas::op::CanvasStep;
 use crate::canvas::problem::ProblemKind;
+use crate::engine::kinds::Action;
+use crate::engine::kinds::kind::Setback;
 use crate::engine::page::frames::{Applied, Reply, Request};
-use crate::engine::page::link::{Answer, Call, Silence};
-use crate::engine::record::{Action, Plan};
+use crate::engine::page::link::{Answer, Call, PROGRESS_PATIENCE, Silence};
+use crate::engine::record::{CanvasRemainder, Outcome, Plan, Records, StepResult};
 use crate::engine::state::State;
 use crate::plan::error::{Error, Result};
 use crate::plan::machine::Event;
-use crate::plan::outcome::Failure;
+use crate::plan::outcome::{Failure, OnCanvas};
 use crate::plan::review::Pace;
+use crate::plan::step::Step;
 
-/// A page times out only when it has reported nothing for this long.
-pub const PROGRESS_PATIENCE: Duration = Duration::from_secs(60);
+#[derive(Serialize)]
+struct ReadBack {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    adjusted: Vec<String>,
+}
 
-/// The page has answered that it shows another workflow; its `hello` says which in a moment.
-pub async fn await_hello() {
-    tokio::time::sleep(Duration::from_millis(100)).await;
+impl From<Applied> for StepResult {
+    fn from(Applied { index, node, adjusted }: Applied) -> Self {
+        Self::new(index, Outcome { made: node, ..Outcome::of(&ReadBack { adjusted }) })
+    }
 }
 
 fn on_canvas(action: &Action) -> Option<&CanvasStep> {
     match action {
         Action::Canvas(step) => Some(step),
-        _ => None,
+        Action::Host(_) => None,
     }
 }
 
 impl Driver {
     pub(super) async fn apply_batch(&mut self, first: usize) -> Moved {
-        self.check_not_stopped()?;
         let count = self.pacer.take(self.actions[first..].iter().map_while(on_canvas).count());
         let (engine, mut last) = (self.engine.clone(), Vec::new());
-        let mut call = engine.shared.edit(|state| self.send(state, first, count))?;
+        engine.shared.edit(|state| self.count_as_sent(state, first, count))?;
+        engine.shared.flush().await.ok();
+        let Some(mut call) = engine.shared.edit(|state| self.send(state, first, count)) else {
+            self.take_back_unapplied()?;
+            return Err(Setback::Stopped);
+        };
         let reply = loop {
             match call.next(PROGRESS_PATIENCE).await {
                 // The plan is done only once the page has closed its undo entry too.
@@ -57,48 +67,54 @@ impl Driver {
         let cursor = self.take_back_unapplied()?;
         match reply {
             Reply::Finished if cursor == first + count => Ok(()),
-            Reply::NotShown => {
-                await_hello().await;
-                Ok(())
-            }
-            Reply::Halted => Err(self.halted()),
+            Reply::NotShown => Err(Setback::NotShown),
+            Reply::Halted => Err(Setback::Stopped),
             Reply::Failed { failure } => Err(failure.into()),
             other => Err(other.into_error().into()),
         }
     }
 
-    fn send(&mut self, state: &mut State, first: usize, count: usize) -> Result<Call> {
-        let Some((page, workflow)) = &self.place else { return Ok(Call::unanswerable()) };
-        let steps: Vec<_> =
-            self.actions[first..first + count].iter().filter_map(on_canvas).collect();
-        let first_edit =
-            steps.iter().position(|step| !step.ops.is_empty()).map(|offset| first + offset);
-        let kinds = state.update(&self.id, |plan| {
+    fn count_as_sent(&self, state: &mut State, first: usize, count: usize) -> Result<()> {
+        let edits =
+            |step: &usize| on_canvas(&self.actions[*step]).is_some_and(|it| !it.ops.is_empty());
+        let edited = (first..first + count).find(edits).map(|first_step| CanvasRemainder {
+            first_step,
+            on_canvas: OnCanvas::All,
+            records: Records::Undoable,
+        });
+        state.update(&self.id, |plan| {
             plan.machine.handle(&Event::Send { count })?;
-            plan.traces.first_on_canvas = plan.traces.first_on_canvas.or(first_edit);
-            Ok(plan.steps[first..first + count]
-                .iter()
-                .map(|step| step.kind.clone())
-                .collect::<Vec<_>>())
+            plan.remainder.canvas = plan.remainder.canvas.or(edited);
+            Ok(())
         })?;
-        state.save(&self.id).ok();
-        if first_edit.is_some() {
+        if let Some((_, workflow)) = self.place.as_ref().filter(|_| edited.is_some()) {
             state.overtake(&self.id, workflow);
         }
-        for (index, kind) in (first..).zip(kinds) {
-            state
-                .events
-                .push("duddy.canvas.op", json!({"plan_id": self.id, "index": index, "kind": kind}));
+        let ops = state.with_details(&self.id, |_, details| {
+            let steps = (first..).zip(&details.steps[first..first + count]);
+            let op = |(index, step): (_, &Step)| json!({"plan_id": self.id, "index": index, "kind": step.kind});
+            steps.map(op).collect::<Vec<_>>()
+        })?;
+        for op in ops {
+            state.events.push("duddy.canvas.op", op);
         }
+        Ok(())
+    }
 
+    /// `None` if the plan was stopped: the page has had its `halt` by now, and would not stop again.
+    fn send(&mut self, state: &mut State, first: usize, count: usize) -> Option<Call> {
+        let (page, workflow) = self.place.as_ref().filter(|_| !self.cancellation.is_cancelled())?;
+        let steps = self.actions[first..first + count].iter().filter_map(on_canvas).collect();
         let is_first_batch = self.connection.is_none();
         self.connection = state.pages.get(page).map(|page| page.connection);
         let later =
             self.actions[first + count..].iter().filter_map(on_canvas).filter(|_| is_first_batch);
         let ahead = later.flat_map(|step| &step.expects).collect();
-        Ok(state
-            .pages
-            .call(page, Request::Apply { plan_id: &self.id, workflow, first, steps, ahead }))
+        Some(
+            state
+                .pages
+                .call(page, Request::Apply { plan_id: &self.id, workflow, first, steps, ahead }),
+        )
     }
 
     fn would_complete(&self, results: &[Applied]) -> bool {
@@ -115,13 +131,7 @@ impl Driver {
                     .events
                     .push("duddy.canvas.applied", json!({"plan_id": self.id, "index": index}));
             }
-            state.update(&self.id, |plan| {
-                results.into_iter().try_for_each(|applied| {
-                    let index = applied.index;
-                    let detail = plan.keep_read_back(applied);
-                    plan.complete_step(index, detail)
-                })
-            })
+            state.complete(&self.id, results.into_iter().map(Into::into).collect())
         })
     }
 

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use crate::canvas::edit::Edit;
 use crate::canvas::problem::ProblemKind;
 use crate::engine::Engine;
-use crate::engine::page::frames::{Applied, Reply, Request, ToPage};
+use crate::engine::page::frames::{Applied, Reply, Request};
 use crate::engine::page::pages::{Page, PageKey};
-use crate::engine::record::{Action, Plan, StepResult};
+use crate::engine::record::{Control, Details, Plan, StepResult};
 use crate::engine::state::State;
 use crate::plan::error::Result;
 use crate::plan::id::PlanId;
@@ -20,24 +21,28 @@ const RECOUNT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 impl Engine {
     /// A plan that waited waits on. One that was under way has failed.
     pub(in crate::engine) fn recover(&self) {
+        let unfinished = |state: &State| Vec::from_iter(state.unfinished().map(|it| it.id.clone()));
         let waiting = self.shared.edit(|state| {
-            let unfinished =
-                state.history.summaries().filter(|summary| !summary.brief.state.has_ended());
-            let mut plans: Vec<_> =
-                unfinished.flat_map(|it| state.history.load(&it.brief.plan_id)).collect();
-            while let Some(plan) = plans.pop() {
-                let id = plan.id().clone();
-                let waited = plan.state() == PlanState::Proposed && plan.review.gated;
-                // The policy may have been tightened for this very start.
-                let refusal = plan.check_policy(&self.settings.policy).err();
-                state.live.insert(id.clone(), plan);
-                if !waited {
-                    state.update(&id, fail_as_interrupted).ok();
-                } else if let Some(refusal) = refusal {
-                    state.handle(&id, &Event::Abort { reason: Some(refusal.message) }).ok();
-                }
+            for id in unfinished(state) {
+                let found = state.with_details(&id, |plan, details| {
+                    // The policy may have been tightened for this very start.
+                    let refusal = details.check_policy(&self.settings.policy).err();
+                    let aborted = refusal.map(|it| Event::Abort { reason: Some(it.message) });
+                    let waited = plan.state() == PlanState::Proposed && plan.gated;
+                    let events =
+                        if waited { Vec::from_iter(aborted) } else { cut_off(plan, details) };
+                    (events, Control::of(&details.review))
+                });
+                let (events, control) = found.unwrap_or_else(|error| {
+                    (vec![Event::Abort { reason: Some(error.message) }], Control::default())
+                });
+                let resume = |plan: &mut Plan| {
+                    plan.control = control;
+                    events.iter().try_for_each(|event| plan.machine.handle(event))
+                };
+                state.update(&id, resume).ok();
             }
-            state.unfinished().map(|plan| plan.id().clone()).collect::<Vec<_>>()
+            unfinished(state)
         });
         waiting.into_iter().for_each(|id| self.drive(id));
     }
@@ -45,14 +50,14 @@ impl Engine {
     /// Brings a page that has just said hello up to date, and asks what it knows and we do not.
     pub(in crate::engine) fn welcome(&self, key: &PageKey) {
         let unconfirmed = self.shared.edit(|state| {
-            let ours = state.unfinished().filter(|plan| plan.page.as_ref() == Some(key));
-            ours.map(|plan| plan.id().clone())
-                .collect::<Vec<_>>()
-                .iter()
-                .for_each(|id| state.introduce(id));
+            let ours = |state: &State, test: fn(&Plan) -> bool| {
+                let ours =
+                    state.plans().filter(|plan| plan.page.as_ref() == Some(key) && test(plan));
+                ours.map(|plan| plan.id.clone()).collect::<Vec<_>>()
+            };
+            ours(state, |plan| !plan.state().has_ended()).iter().for_each(|id| state.introduce(id));
             state.rehome();
-            let ours = state.history.summaries().filter(|it| it.page.as_ref() == Some(&key.id));
-            ours.filter(|it| it.unconfirmed).map(|it| it.brief.plan_id.clone()).collect::<Vec<_>>()
+            ours(state, Plan::is_unconfirmed)
         });
         unconfirmed.into_iter().for_each(|id| self.recount(id));
     }
@@ -61,24 +66,16 @@ impl Engine {
     pub(in crate::engine) fn recount(&self, id: PlanId) {
         let engine = self.clone();
         tokio::spawn(async move {
-            let page = engine
-                .shared
-                .read(|state| state.with_plan(&id, |plan| plan.page.clone()))
-                .ok()??;
+            let page = engine.shared.read(|state| state.plan(&id).ok()?.page.clone())?;
             let call = engine
                 .shared
                 .edit(|state| state.pages.call(&page, Request::Recall { plan_id: &id }));
             let Reply::Recalled { results, .. } = call.reply(RECOUNT_PATIENCE).await.ok()? else {
                 return None;
             };
-            engine.shared.edit(|state| {
-                state.update(&id, |plan| amend(plan, results)).ok()?;
-                let show = |plan: &Plan| {
-                    let frame = ToPage::Review { review: &plan.review, progress: plan.progress() };
-                    state.pages.send(Some(&page), &frame);
-                };
-                state.with_plan(&id, show).ok()
-            })
+            engine
+                .shared
+                .edit(|state| recount(state, &id, results).and(state.show(&id, &page)).ok())
         });
     }
 }
@@ -89,41 +86,46 @@ impl State {
         let Some(home) = self.pages.latest(Page::is_ready).map(|page| page.key.clone()) else {
             return;
         };
-        let mut moved = Vec::new();
-        for (id, plan) in &mut self.live {
-            let housed = plan.page.as_ref().is_some_and(|page| self.pages.is_ready(page));
-            if !housed && plan.workflow().is_none() {
-                plan.page = Some(home.clone());
-                moved.push(id.clone());
-            }
-        }
+        let ready = self.pages.iter().filter(|page| page.is_ready());
+        let ready: Vec<_> = ready.map(|page| page.key.clone()).collect();
+        let is_homeless = |plan: &Plan| {
+            let is_housed = plan.page.as_ref().is_some_and(|page| ready.contains(page));
+            !is_housed && plan.workflow.is_none() && !plan.state().has_ended()
+        };
+        let moved = self.update_each(is_homeless, |plan| plan.page = Some(home.clone()));
         moved.iter().for_each(|id| self.introduce(id));
     }
 }
 
-fn fail_as_interrupted(plan: &mut Plan) -> Result<()> {
+/// How a plan ends that was under way when the server stopped. Only a page can be asked what
+/// became of the steps that were out.
+fn cut_off(plan: &Plan, details: &Details) -> Vec<Event> {
     let (cursor, sent) = (plan.cursor(), plan.machine.course().sent);
-    let on_page = matches!(plan.actions.get(cursor), Some(Action::Canvas(_)));
+    let is_in_batch =
+        |kind: &str| kind == "note" && plan.workflow.is_some() || Edit::KINDS.contains(&kind);
+    let mut events = Vec::new();
     let mut message =
         "Duddy's server stopped during the plan. Undo it, or propose the rest.".to_owned();
-    if sent > cursor && !on_page {
+    if sent > cursor && !is_in_batch(&details.steps[cursor].kind) {
         message += &format!(" Step {} was under way and may have taken effect.", cursor + 1);
-        plan.machine.handle(&Event::Return)?;
+        events.push(Event::Return);
     }
     let failure = Failure::new(ProblemKind::Interrupted, message);
-    plan.machine.handle(&Event::Fail { failure, rollback: None })
+    events.push(Event::Fail { failure, rollback: None });
+    events
 }
 
-fn amend(plan: &mut Plan, results: Vec<Applied>) -> Result<()> {
-    let known = plan.cursor();
+fn recount(state: &mut State, id: &PlanId, results: Vec<Applied>) -> Result<()> {
+    let course = state.plan(id)?.machine.course();
+    let (known, sent) = (course.cursor, course.sent);
     let news = results.into_iter().filter(|applied| applied.index >= known);
-    let news: Vec<_> =
-        news.zip(known..).take_while(|(applied, due)| applied.index == *due).collect();
-    plan.machine.handle(&Event::Recount { cursor: known + news.len() })?;
-    for (applied, index) in news {
-        let detail = plan.keep_read_back(applied);
-        plan.results.push(StepResult::new(index, true, detail));
-    }
-    plan.forget_unapplied_traces();
-    Ok(())
+    let news = news.zip(known..sent).take_while(|(applied, due)| applied.index == *due);
+    let news: Vec<StepResult> = news.map(|(applied, _)| applied.into()).collect();
+    let cursor = known + news.len();
+    state.add_results(id, news);
+    state.update(id, |plan| {
+        plan.machine.handle(&Event::Recount { cursor })?;
+        plan.forget_unapplied();
+        Ok(())
+    })
 }

@@ -1,16 +1,18 @@
-//! What a plan waits for: the person, its pace, its page, its workflow, its turn.
+//! What a plan waits for: the person, its pace, its page, its workflow, another plan.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::timeout;
 
-use super::{Driver, Ending, Moved};
+use super::driver::{Driver, Moved};
 use crate::canvas::problem::ProblemKind;
-use crate::engine::page::session::STOPPED;
+use crate::engine::Engine;
+use crate::engine::claims::{Claim, Resource};
+use crate::engine::kinds::kind::Setback;
 use crate::engine::record::Plan;
 use crate::engine::state::State;
-use crate::plan::error::Result;
+use crate::plan::id::{PlanId, PlanName};
 use crate::plan::machine::Event;
 use crate::plan::outcome::Failure;
 use crate::plan::review::{Pace, PlanState, Waiting};
@@ -18,44 +20,29 @@ use crate::plan::review::{Pace, PlanState, Waiting};
 /// How long a running plan waits for its page to come back from a reload or a dropped socket.
 const PAGE_GRACE: Duration = Duration::from_secs(30);
 
-impl Driver {
-    pub(super) async fn await_decision(&self) {
-        let deadline = |plan: &Plan| {
-            let gate = plan.machine.course().gate.as_ref();
-            gate.filter(|_| plan.state() == PlanState::Proposed).map(|gate| gate.deadline)
-        };
-        let shared = &self.engine.shared;
-        while let Some(deadline_at) = self.look(deadline).flatten() {
-            // Timers stand still while the machine sleeps, so look at the clock now and then.
-            let left = Duration::try_from(deadline_at.duration_since(Timestamp::now()))
-                .unwrap_or_default();
-            let decided =
-                shared.until(|state| self.plan(state).and_then(deadline).is_none().then_some(()));
-            if timeout(left.min(Duration::from_secs(60)), decided).await.is_err() {
-                shared
-                    .edit(|state| state.handle(&self.id, &Event::Expire { now: Timestamp::now() }))
-                    .ok();
-            }
+pub async fn await_decision(engine: &Engine, id: &PlanId) {
+    let deadline = |state: &State| {
+        let plan = state.plan(id).ok().filter(|plan| plan.state() == PlanState::Proposed)?;
+        plan.machine.course().gate.as_ref().map(|gate| gate.deadline)
+    };
+    let shared = &engine.shared;
+    while let Some(deadline_at) = shared.read(deadline) {
+        // Timers stand still while the machine sleeps, so look at the clock now and then.
+        let left =
+            Duration::try_from(deadline_at.duration_since(Timestamp::now())).unwrap_or_default();
+        let decided = shared.until(|state| deadline(state).is_none().then_some(()));
+        if timeout(left.min(Duration::from_secs(60)), decided).await.is_err() {
+            shared.edit(|state| state.handle(id, &Event::Expire { now: Timestamp::now() })).ok();
         }
     }
+}
 
-    pub(super) fn stop(&self, state: &State) -> Option<String> {
-        self.plan(state).map_or(Some(String::new()), |plan| plan.control.stop.clone())
-    }
+/// The page has answered that it shows another workflow; its `hello` says which in a moment.
+pub async fn await_hello() {
+    tokio::time::sleep(Duration::from_millis(100)).await;
+}
 
-    /// For after any wait: a step must not start once the plan has been told to stop.
-    pub(super) fn check_not_stopped(&self) -> Moved {
-        self.engine
-            .shared
-            .read(|state| self.stop(state))
-            .map_or(Ok(()), |why| Err(Ending::Stopped(why)))
-    }
-
-    /// The page has halted, for a stop that we know of or one whose frame is on its way.
-    pub(super) fn halted(&self) -> Ending {
-        self.check_not_stopped().err().unwrap_or(Ending::Stopped(STOPPED.into()))
-    }
-
+impl Driver {
     pub(super) fn obstacle(&self, state: &State, on_page: bool) -> Option<Waiting> {
         if !self.plan(state)?.is_due() {
             return Some(Waiting::Next);
@@ -71,68 +58,74 @@ impl Driver {
         }
     }
 
-    /// Returns holding the page's turn, with nothing in the way. A plan that waits yields the turn.
+    /// Returns with nothing in the way, holding the page's turn if `on_page` and only then. A plan
+    /// that waits yields the turn.
     pub(super) async fn await_clearance(
         &mut self,
+        on_page: bool,
         obstacle: impl Fn(&Self, &State) -> Option<Waiting>,
     ) -> Moved {
-        let engine = self.engine.clone();
+        let shared = self.engine.shared.clone();
+        let page = self.place.as_ref().filter(|_| on_page).map(|(page, _)| page.clone());
+        self.turn.take_if(|_| page.is_none());
         loop {
-            let (stop, found) =
-                engine.shared.read(|state| (self.stop(state), obstacle(self, state)));
-            if let Some(reason) = stop {
-                return Err(Ending::Stopped(reason));
-            }
+            self.unless_stopped(async {}).await?;
+            let found = shared.read(|state| obstacle(self, state));
             if let Some(waiting) = found {
                 self.turn = None;
                 self.pacer.restart();
-                self.report(found)?;
-                engine.shared.edit(|state| state.save(&self.id)).ok();
-                let gone =
-                    |state: &State| self.stop(state).is_some() || obstacle(self, state) != found;
-                let (patience, ending) = self.patience(waiting);
-                let cleared = engine.shared.until(|state| gone(state).then_some(()));
-                timeout(patience, cleared).await.map_err(|_| ending)?;
-                continue;
-            }
-            let free = engine
-                .shared
-                .read(|state| Some(state.pages.get(&self.place.as_ref()?.0)?.turn.clone()));
-            let Some(turn) = free.filter(|_| self.turn.is_none()) else {
-                return Ok(self.report(None)?);
-            };
-            self.turn = turn.clone().try_lock_owned().ok();
-            if self.turn.is_none() {
-                self.report(Some(Waiting::Turn))?;
-                self.turn = tokio::select! {
-                    guard = turn.lock_owned() => Some(guard),
-                    _ = engine.shared.until(|state| self.stop(state)) => None,
-                };
+                self.report(found, None);
+                shared.flush().await.ok();
+                let cleared = shared.until(|state| (obstacle(self, state) != found).then_some(()));
+                let patience = self.patience(waiting);
+                if self.unless_stopped(timeout(patience, cleared)).await?.is_err() {
+                    return Err(self.give_up(waiting, patience));
+                }
+            } else if let Some(page) = page.as_ref().filter(|_| self.turn.is_none()) {
+                self.turn = Some(self.await_claim(vec![Resource::Page(page.clone())]).await?);
+            } else {
+                self.report(None, None);
+                return Ok(());
             }
         }
     }
 
-    fn patience(&self, waiting: Waiting) -> (Duration, Ending) {
+    pub(super) async fn await_claim(&self, resources: Vec<Resource>) -> Moved<Claim> {
+        let claim = self.engine.claims.ask(&self.id, resources);
+        while let Some(other) = claim.behind() {
+            let name = self.engine.shared.read(|state| state.plan(&other).map(Plan::name));
+            self.report(Some(Waiting::Turn), name.ok());
+            self.unless_stopped(claim.past(&other)).await?;
+        }
+        self.report(None, None);
+        Ok(claim)
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Moved<T> {
+        self.cancellation.run_until_cancelled(work).await.ok_or(Setback::Stopped)
+    }
+
+    fn has_lost_its_page(&self, waiting: Waiting) -> bool {
+        waiting == Waiting::Page && self.pacer.pace != Pace::Step
+    }
+
+    fn patience(&self, waiting: Waiting) -> Duration {
         let ttl = self.engine.settings.plan_ttl;
-        if waiting == Waiting::Page && self.pacer.pace != Pace::Step {
+        if self.has_lost_its_page(waiting) { PAGE_GRACE.min(ttl) } else { ttl }
+    }
+
+    fn give_up(&self, waiting: Waiting, waited: Duration) -> Setback {
+        if self.has_lost_its_page(waiting) {
             let message = "The page closed or lost its connection. Open it again, then undo the \
                            plan or propose the rest.";
-            (PAGE_GRACE.min(ttl), Failure::new(ProblemKind::Interrupted, message).into())
-        } else {
-            (
-                ttl,
-                Ending::Stopped(format!(
-                    "It was paused for {} s, which is the limit.",
-                    ttl.as_secs()
-                )),
-            )
+            return Failure::new(ProblemKind::Interrupted, message).into();
         }
+        let reason = format!("It was paused for {} s, which is the limit.", waited.as_secs());
+        self.amend(|plan| plan.control.stop = Some(reason));
+        Setback::Stopped
     }
 
-    fn report(&self, waiting: Option<Waiting>) -> Result<()> {
-        self.update(|plan| {
-            plan.control.waiting = waiting;
-            Ok(())
-        })
+    fn report(&self, waiting: Option<Waiting>, other: Option<PlanName>) {
+        self.amend(|plan| (plan.control.waiting, plan.control.waiting_for) = (waiting, other));
     }
 }

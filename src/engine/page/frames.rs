@@ -11,7 +11,7 @@ use crate::canvas::op::{CanvasStep, Expectation};
 use crate::canvas::problem::ProblemKind;
 use crate::plan::error::{Error, ErrorKind};
 use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
-use crate::plan::outcome::{Failure, UndoReport};
+use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
 use crate::plan::review::{Pace, Progress, Review};
 use crate::plan::token::Token;
 
@@ -60,8 +60,21 @@ pub enum FromPage {
     Next {
         plan_id: PlanId,
     },
+    /// `with` names the later plans in its way that the person agreed to undo first.
     Undo {
         plan_id: PlanId,
+        #[serde(default)]
+        with: Vec<PlanId>,
+    },
+    /// Every plan that the page has records of for the workflow that it shows. Sent whenever what
+    /// is left of one changes.
+    Stock {
+        workflow: WorkflowHandle,
+        plans: Vec<Held>,
+    },
+    /// After a lost connection: asks for `review` of those of these plans that ended meanwhile.
+    AskAfter {
+        plan_ids: Vec<PlanId>,
     },
     /// Asks for `history` of the workflow that is shown.
     ListPlans,
@@ -88,10 +101,18 @@ impl FromPage {
             | Self::Reject { plan_id, .. }
             | Self::Stop { plan_id }
             | Self::Next { plan_id }
-            | Self::Undo { plan_id } => Some(plan_id),
+            | Self::Undo { plan_id, .. } => Some(plan_id),
             _ => None,
         }
     }
+}
+
+/// What is left of one plan on a canvas.
+#[derive(Deserialize, TS)]
+pub struct Held {
+    pub plan_id: PlanId,
+    pub on_canvas: OnCanvas,
+    pub can_undo: bool,
 }
 
 /// The person's choices in ComfyUI's settings.
@@ -230,6 +251,9 @@ pub enum Reply {
     },
     Undone {
         report: UndoReport,
+        /// The later plans that changed what was kept.
+        #[ts(optional)]
+        in_the_way: Option<Vec<PlanId>>,
     },
     Changes {
         changes: Vec<CanvasChange>,

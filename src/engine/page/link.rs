@@ -10,6 +10,8 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use super::frames::{Applied, Reply, Request, ToPage};
 use crate::plan::error::{Error, ErrorKind};
 
+/// A page times out only when it has reported nothing for this long.
+pub const PROGRESS_PATIENCE: Duration = Duration::from_secs(60);
 /// A page that leaves this much unread is cut off. It catches up when it connects again.
 const MOST_QUEUED_BYTES: usize = 48 << 20;
 /// Counted for each frame beside its text, so that tiny frames are bounded too.

@@ -6,3 +6,4 @@ pub mod pages;
 pub mod selection;
 pub(super) mod session;
 pub(super) mod sight;
+pub mod snapshot;

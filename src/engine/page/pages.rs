@@ -1,14 +1,13 @@
 //! The pages that are open, or lately were, and which of them the person turned to last.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::frames::{Preferences, Request, ToPage};
 use super::link::{Call, Link, Outbox};
-use super::selection::Published;
+use super::snapshot::Published;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::{PageId, Workflow, WorkflowHandle};
 use crate::plan::token::{Digest, Token};
@@ -35,8 +34,6 @@ pub struct Page {
     pub looked_at: Option<Workflow>,
     /// Whether it wants run and log events.
     pub follows: bool,
-    /// Held by the one plan that is applying here.
-    pub turn: Arc<tokio::sync::Mutex<()>>,
     /// Counts its connections, so that a plan notices one that was lost and made again.
     pub connection: u64,
     /// When it was focused last, then when it came. Among pages never focused, the newest wins.
@@ -168,7 +165,6 @@ impl Page {
             snapshot: None,
             looked_at: None,
             follows: false,
-            turn: Arc::default(),
             connection: now,
             rank: (0, now),
             seen: IndexMap::new(),

@@ -3,9 +3,10 @@
 use super::frames::{FromPage, PastPlan, ToPage};
 use super::link::{Answer, Outbox};
 use super::pages::{Page, PageKey};
-use super::selection::Published;
+use super::snapshot::Published;
 use crate::VERSION;
 use crate::engine::Engine;
+use crate::engine::record::{Details, Plan, STOPPED};
 use crate::engine::state::State;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::{PageId, PlanId};
@@ -73,7 +74,7 @@ impl Session {
                     page.preferences = preferences;
                     was_ready
                 })?;
-                engine.shared.edit(|state| state.history.keep_ask_first(state.asks_first())).ok();
+                engine.shared.edit(|state| state.history.keep_ask_first(state.asks_first()));
                 if !was_ready {
                     engine.welcome(&key);
                 }
@@ -84,14 +85,26 @@ impl Session {
             FromPage::Reject { plan_id, reason } => engine.reject(&plan_id, reason)?,
             FromPage::Stop { plan_id } => engine.stop(&plan_id, Some(STOPPED.into()))?,
             FromPage::Next { plan_id } => drop(engine.ask_for_step(&plan_id, None)?),
-            FromPage::Undo { plan_id } => {
+            FromPage::Undo { plan_id, with } => {
                 let (engine, outbox) = (engine.clone(), self.outbox.clone());
                 tokio::spawn(async move {
-                    if let Err(error) = engine.undo_for_person(&plan_id, &key).await {
-                        outbox.send(&ToPage::error(&error, Some(&plan_id)));
+                    // The answer is owed even if nothing has changed.
+                    let progress =
+                        || engine.shared.read(|it| it.plan(&plan_id).map(Plan::progress));
+                    match engine.undo_for_person(&plan_id, &with).await.and_then(|()| progress()) {
+                        Ok(progress) => outbox.send(&ToPage::Progress { progress }),
+                        Err(error) => outbox.send(&ToPage::error(&error, Some(&plan_id))),
                     }
                 });
             }
+            FromPage::Stock { workflow, plans } => {
+                engine.shared.edit(|state| state.take_stock(&key, &workflow, &plans));
+            }
+            FromPage::AskAfter { plan_ids } => engine.shared.read(|state| {
+                let asked = state.plans().filter(|plan| plan_ids.contains(&plan.id));
+                let ended = asked.filter(|it| it.state().has_ended() && it.belongs_to(&key));
+                ended.take(PAST_PLANS).try_for_each(|plan| state.show(&plan.id, &key))
+            })?,
             FromPage::ListPlans => {
                 let plans = engine.shared.read(|state| past_plans(state, &key));
                 self.outbox.send(&ToPage::History { plans });
@@ -153,11 +166,9 @@ impl Session {
         self.with_page(|page| page.link.as_mut().map_or(Ok(()), |link| link.deliver(id, answer)))?
     }
 
-    /// A plan that does not touch the canvas belongs to every page.
     fn check_ownership(&self, key: &PageKey, id: &PlanId) -> Result<()> {
-        let is_ours = self.engine.shared.read(|state| {
-            state.with_plan(id, |plan| plan.workflow().is_none() || plan.page.as_ref() == Some(key))
-        })?;
+        let is_ours =
+            self.engine.shared.read(|state| state.plan(id).map(|it| it.belongs_to(key)))?;
         let cause = "That plan is for another browser tab. Use its toast there.";
         is_ours.then_some(()).ok_or_else(|| ErrorKind::Forbidden.because(cause))
     }
@@ -170,8 +181,6 @@ impl Session {
     }
 }
 
-pub const STOPPED: &str = "The person stopped it.";
-
 impl Drop for Session {
     fn drop(&mut self) {
         self.leave();
@@ -180,15 +189,10 @@ impl Drop for Session {
 
 fn past_plans(state: &State, key: &PageKey) -> Vec<PastPlan> {
     let Some(page) = state.pages.get(key) else { return Vec::new() };
-    let here = state
-        .history
-        .summaries()
-        .filter(|it| it.brief.workflow.as_ref().is_none_or(|it| page.shows(it)));
-    let past = |id| {
-        state.with_plan(id, |plan| PastPlan {
-            review: plan.review.clone(),
-            progress: plan.progress(),
-        })
+    let here = state.plans().rev().filter(|plan| plan.handle().is_none_or(|it| page.shows(it)));
+    let past = |plan: &Plan, details: &Details| PastPlan {
+        review: details.review.clone(),
+        progress: plan.progress(),
     };
     let mut bytes = 0;
     let has_room = |plan: &PastPlan| {
@@ -196,6 +200,6 @@ fn past_plans(state: &State, key: &PageKey) -> Vec<PastPlan> {
         bytes += serde_json::to_vec(plan).map_or(0, |json| json.len());
         room
     };
-    let latest = here.take(PAST_PLANS).filter_map(|summary| past(&summary.brief.plan_id).ok());
+    let latest = here.take(PAST_PLANS).filter_map(|plan| state.with_details(&plan.id, past).ok());
     latest.take_while(has_room).collect()
 }

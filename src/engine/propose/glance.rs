@@ -2,28 +2,28 @@
 
 use std::collections::HashSet;
 
-use super::prepare::{Draft, refs_on};
+use super::prepare::{Parsed, refs_on};
 use crate::canvas::catalog::PRIMITIVE;
 use crate::canvas::edit::{Edit, NodeName};
 use crate::canvas::graph::{Canvas, NodeId};
 use crate::canvas::op::Op;
 use crate::canvas::simulation::Simulated;
 use crate::engine::Engine;
+use crate::engine::kinds::Intent;
 use crate::engine::page::pages::PageKey;
 use crate::engine::page::sight::Sight;
 use crate::plan::error::Result;
-use crate::plan::step::Intent;
 
 impl Engine {
     /// Reads as much of the canvas as these steps depend on.
     pub(in crate::engine) async fn read_for(
         &self,
-        draft: &Draft<'_>,
+        parsed: &Parsed<'_>,
         page: &PageKey,
     ) -> Result<Sight> {
-        if let Some(around) = self.nodes_given_values(draft, page)? {
+        if let Some(around) = self.nodes_given_values(parsed, page)? {
             let glance = self.read(page, Some(&around)).await?;
-            let tried = self.simulate(draft, &glance.canvas, Some(&glance), false).await?;
+            let tried = self.simulate(parsed, &glance.canvas, Some(&glance), false).await?;
             if is_enough(&glance.canvas, &tried.simulated) {
                 return Ok(glance);
             }
@@ -32,12 +32,12 @@ impl Engine {
     }
 
     /// The ids that the steps' names may stand for. `None` if any step does more than set a value.
-    fn nodes_given_values(&self, draft: &Draft, page: &PageKey) -> Result<Option<Vec<NodeId>>> {
+    fn nodes_given_values(&self, parsed: &Parsed, page: &PageKey) -> Result<Option<Vec<NodeId>>> {
         let mut names = Vec::new();
-        for (_, intent) in draft.intents() {
+        for (_, intent) in parsed.intents() {
             let edit = match intent {
                 Intent::Edit(edit) => &**edit,
-                Intent::Note => continue,
+                Intent::Note(_) => continue,
                 _ => return Ok(None),
             };
             match edit {

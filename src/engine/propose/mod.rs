@@ -4,17 +4,18 @@ mod glance;
 pub mod import;
 pub(super) mod prepare;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use self::prepare::{Draft, Prepared};
+use self::prepare::{Parsed, Prepared};
 use super::Engine;
+use super::kinds::Action;
 use super::page::pages::{Page, PageKey};
 use super::page::sight::Sight;
-use super::record::{Control, Plan, Traces};
+use super::record::{Control, Details, Plan, Remainder};
 use super::state::{PROPOSED, State};
 use super::view::{Brief, ChangeLine, PlanView};
 use crate::canvas::problem::Problem;
@@ -60,8 +61,8 @@ impl Engine {
         policy: &Policy,
     ) -> Result<PlanView> {
         proposal.check_limits()?;
-        let draft = Draft::read(&proposal.steps, policy)?;
-        let page = self.page_for(&draft, proposal.page.as_deref(), proposal.workflow.as_ref());
+        let parsed = Parsed::read(&proposal.steps, policy)?;
+        let page = self.page_for(&parsed, proposal.page.as_deref(), proposal.workflow.as_ref());
         let on_page = page.as_ref().ok().and_then(Option::as_ref);
         let repeated = || self.repeated(proposal.request_id.as_ref(), &fingerprint, on_page);
         if let Some(plan) = repeated()? {
@@ -70,18 +71,18 @@ impl Engine {
         self.shared.read(check_room)?;
 
         let sight = match &page {
-            Ok(Some(page)) => Some(self.read_for(&draft, page).await?),
+            Ok(Some(page)) => Some(self.read_for(&parsed, page).await?),
             Ok(None) => None,
-            Err(error) if draft.problems.is_empty() => return Err(error.clone()),
-            Err(_) => return Err(Error::invalid_steps(draft.problems)),
+            Err(error) if parsed.problems.is_empty() => return Err(error.clone()),
+            Err(_) => return Err(Error::invalid_steps(parsed.problems)),
         };
         if let Some(sight) = &sight {
             proposal.workflow.iter().try_for_each(|meant| self.check_workflow(sight, meant))?;
-            draft
+            parsed
                 .expected_selections()
                 .try_for_each(|it| self.check_selection(&sight.page.id, it))?;
         }
-        let mut prepared = self.prepare(draft, sight.as_ref(), proposal.imported).await?;
+        let mut prepared = self.prepare(parsed, sight.as_ref(), proposal.imported).await?;
         // The same proposal may have got ahead while this one waited, and changed the canvas since.
         if let Some(plan) = repeated()? {
             return Ok(plan);
@@ -100,25 +101,35 @@ impl Engine {
 
         let view = self.shared.edit(|state| {
             check_room(state)?;
-            let plan =
-                self.new_plan(state, proposal, fingerprint, prepared, sight.as_ref(), policy)?;
+            let actions = std::mem::take(&mut prepared.actions);
+            let scope = Digest::of(&actions);
+            let (plan, details) = self.new_plan(
+                state,
+                proposal,
+                (fingerprint, scope),
+                prepared,
+                sight.as_ref(),
+                policy,
+            )?;
             if let Some(sight) = sight {
                 state.look_at(&sight.page, sight.workflow);
             }
-            admit(state, plan)
+            admit(state, plan, details, &actions)
         })?;
         self.drive(view.brief.plan_id.clone());
+        // A full disk must not stop canvas work; a file step will refuse to go on without its record.
+        self.shared.flush().await.ok();
         Ok(view)
     }
 
     /// Everything that a proposal of these steps would be told. With no page, the canvas is empty.
     pub async fn precheck(&self, steps: &[Step], policy: &Policy) -> Result<Precheck> {
-        let draft = Draft::read(steps, policy)?;
-        let sight = match self.page_for(&draft, None, None) {
+        let parsed = Parsed::read(steps, policy)?;
+        let sight = match self.page_for(&parsed, None, None) {
             Ok(Some(page)) => Some(self.read_canvas(&page).await?),
             _ => None,
         };
-        let prepared = self.prepare(draft, sight.as_ref(), false).await?;
+        let prepared = self.prepare(parsed, sight.as_ref(), false).await?;
         prepared.check_policy(policy)?;
         Ok(Precheck {
             changes: prepared.changes.iter().map(ChangeLine::of).collect(),
@@ -143,16 +154,16 @@ impl Engine {
     /// The page whose canvas the steps need, if they need one.
     fn page_for(
         &self,
-        draft: &Draft,
+        parsed: &Parsed,
         name: Option<&str>,
         workflow: Option<&WorkflowHandle>,
     ) -> Result<Option<PageKey>> {
-        match draft.rollbacks().find_map(|id| self.page_for_undo(id)) {
+        match parsed.rollbacks().find_map(|id| self.shared.read(|state| state.page_for_undo(id))) {
             Some(page) if self.shared.read(|state| state.pages.is_ready(&page)) => Ok(Some(page)),
             Some(page) => {
                 Err(self.no_page(&format!("Only page {} can undo that plan", page.id.label())))
             }
-            None if draft.needs_canvas() => self.find_page(name, workflow).map(Some),
+            None if parsed.needs_canvas() => self.find_page(name, workflow).map(Some),
             None => Ok(None),
         }
     }
@@ -171,11 +182,11 @@ impl Engine {
         &self,
         state: &State,
         proposal: Proposal,
-        fingerprint: Digest,
+        (fingerprint, actions): (Digest, Digest),
         prepared: Prepared,
         sight: Option<&Sight>,
         policy: &Policy,
-    ) -> Result<Plan> {
+    ) -> Result<(Plan, Details)> {
         let named =
             |page: &Page| proposal.page.as_ref().is_none_or(|name| page.key.id.is_called(name));
         let page = match sight {
@@ -204,25 +215,33 @@ impl Engine {
             proposed_at: now,
         };
         let gate = gated.then(|| {
-            let scope = (&review.plan_id, &prepared.actions, &key, &review.workflow);
+            let scope = (&review.plan_id, &actions, &key, &review.workflow);
             Gate::new(Digest::of(&scope), now + self.settings.plan_ttl)
         });
-        Ok(Plan {
-            machine: Machine::new(proposal.steps.len(), gate),
-            review,
-            steps: proposal.steps.into_iter().map(Step::redacted).collect(),
-            actions: prepared.actions.into(),
-            on_failure: proposal.on_failure,
+        let plan = Plan {
+            id: review.plan_id.clone(),
+            title: review.title.clone(),
+            effects: review.effects.clone(),
+            pace: review.pace,
+            gated,
+            proposed_at: now,
             page: key,
+            workflow: review.workflow.clone(),
             request_id: proposal.request_id,
             fingerprint,
-            results: Vec::new(),
-            refs: prepared.refs,
-            made: BTreeMap::new(),
-            traces: Traces::default(),
+            machine: Machine::new(proposal.steps.len(), gate),
+            remainder: Remainder::default(),
             overtaken: false,
-            control: Control::default(),
-        })
+            control: Control::of(&review),
+        };
+        let details = Details {
+            review,
+            steps: proposal.steps.into_iter().map(Step::redacted).collect(),
+            on_failure: proposal.on_failure,
+            refs: prepared.refs,
+            results: Vec::new(),
+        };
+        Ok((plan, details))
     }
 }
 
@@ -235,19 +254,19 @@ fn earlier_plan(
 ) -> Result<Option<PlanId>> {
     let Some(request_id) = request_id else {
         let same_place =
-            |plan: &Plan| plan.workflow().is_none_or(|it| page.is_none_or(|p| p.shows(it)));
+            |plan: &Plan| plan.handle().is_none_or(|it| page.is_none_or(|p| p.shows(it)));
         let twin =
             state.unfinished().find(|plan| plan.fingerprint == *fingerprint && same_place(plan));
-        return Ok(twin.map(|plan| plan.id().clone()));
+        return Ok(twin.map(|plan| plan.id.clone()));
     };
-    match state.history.summaries().find(|it| it.request_id.as_ref() == Some(request_id)) {
+    match state.plans().rfind(|it| it.request_id.as_ref() == Some(request_id)) {
         Some(first) if first.fingerprint != *fingerprint => {
             Err(ErrorKind::InvalidRequest.because(format!(
                 "This request_id was used for plan {}, with other content. Use a new request_id.",
-                first.brief.plan_id
+                first.id
             )))
         }
-        first => Ok(first.map(|first| first.brief.plan_id.clone())),
+        first => Ok(first.map(|first| first.id.clone())),
     }
 }
 
@@ -260,16 +279,13 @@ fn check_room(state: &State) -> Result<()> {
     )))
 }
 
-fn admit(state: &mut State, plan: Plan) -> Result<PlanView> {
-    let (id, gated) = (plan.id().clone(), plan.review.gated);
-    let brief = Brief::of(&plan);
-    state.live.insert(id.clone(), plan);
-    // A full disk must not stop canvas work; a file step will refuse to go on without its record.
-    state.save(&id).ok();
+fn admit(state: &mut State, plan: Plan, details: Details, actions: &[Action]) -> Result<PlanView> {
+    let (id, gated, view) = (plan.id.clone(), plan.gated, PlanView::of(&plan, &details));
+    state.add(plan, details, &actions);
     state.introduce(&id);
     if !gated {
-        state.events.push(PROPOSED, json!({"plan_id": id, "plan": brief}));
+        state.events.push(PROPOSED, json!({"plan_id": id, "plan": view.brief}));
         state.handle(&id, &Event::AutoApprove)?;
     }
-    state.with_plan(&id, PlanView::of)
+    Ok(PlanView { brief: Brief::of(state.plan(&id)?), ..view })
 }

@@ -1,328 +1,215 @@
-//! Plans on disk, in redb. Only their summaries stay in memory.
+//! The plans on disk, and what else must last. Keeping a thing only queues it, so it may be done
+//! under the state's lock; [`History::flush`] does the writing.
 
-use std::io;
-use std::panic::catch_unwind;
-use std::path::Path;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
-use redb::backends::InMemoryBackend;
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
-use crate::canvas::graph::NodeIdentity;
-use crate::engine::record::Plan;
-use crate::engine::view::Brief;
-use crate::plan::change::FileChange;
+use super::disk::{Disk, Stored, Trouble};
+use super::format::{self, Body, Head, Unseen, key};
+use crate::engine::record::{Details, Plan, Refs, StepResult, Written};
+use crate::packs::{Earlier, FileUndo};
 use crate::plan::error::{Error, ErrorKind, Result};
-use crate::plan::id::{PageId, PlanId, WorkflowHandle};
+use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::proposal::MOST_STEPS;
-use crate::plan::token::Digest;
 
 pub const MOST_PLANS: usize = 1000;
-/// Raised, with a migration, whenever what is stored changes shape.
-const FORMAT: u32 = 1;
-const CACHE_BYTES: usize = 1 << 20;
-const MOST_WRITES: usize = 200;
 
-/// Every value is JSON.
-type Table = TableDefinition<'static, &'static str, &'static [u8]>;
-const PLANS: Table = TableDefinition::new("plans");
-/// What an unfinished plan has done since it was stored whole, by its id and a serial number.
-const CHECKPOINTS: Table = TableDefinition::new("checkpoints");
-const SUMMARIES: Table = TableDefinition::new("summaries");
-/// By workflow handle.
-const REFS: Table = TableDefinition::new("refs");
-/// `format`, `writes` and `ask_first`.
-const FACTS: Table = TableDefinition::new("facts");
-
-type Stored<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-pub type Refs = IndexMap<String, NodeIdentity>;
-/// What agents wrote to packs since a person last let those packs' code run.
-pub type Writes = Vec<(PlanId, FileChange)>;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Summary {
-    pub brief: Brief,
-    pub page: Option<PageId>,
-    pub request_id: Option<String>,
-    pub fingerprint: Digest,
-    pub unconfirmed: bool,
-}
-
-impl Summary {
-    fn of(plan: &Plan) -> Self {
-        Self {
-            brief: Brief::of(plan),
-            page: plan.page.as_ref().map(|page| page.id.clone()),
-            request_id: plan.request_id.clone(),
-            fingerprint: plan.fingerprint.clone(),
-            unconfirmed: plan.is_unconfirmed(),
-        }
-    }
-}
+/// Oldest first.
+pub type Plans = IndexMap<PlanId, Plan>;
 
 pub struct History {
-    database: Database,
-    /// Oldest first.
-    summaries: IndexMap<PlanId, Summary>,
+    disk: Arc<Disk>,
+    runtime: Handle,
+    /// By each file's whole path.
+    unseen: BTreeMap<String, Unseen>,
+    asks_first: bool,
     /// Why earlier plans are missing, or new ones will not last.
-    pub notice: Option<String>,
+    pub(super) notice: Option<String>,
 }
 
 impl History {
-    pub fn in_memory() -> Self {
-        let database = builder().create_with_backend(InMemoryBackend::new());
-        database
-            .map_err(Into::into)
-            .and_then(Self::read)
-            .expect("memory is neither locked nor damaged")
-    }
-
-    /// Never fails: a file that cannot be read is set aside, and `notice` says so.
-    pub fn open(path: &Path) -> Self {
-        let cause = match Self::open_file(path) {
-            Ok(history) => return history,
-            Err(cause) => cause,
-        };
-        let shown = path.display();
-        let aside =
-            path.with_extension(format!("redb.set-aside-{}", Timestamp::now().as_millisecond()));
-        let started_anew = || -> Stored<Self> {
-            if is_out_of_reach(&*cause) {
-                return Err("it is in use or out of reach".into());
-            }
-            std::fs::rename(path, &aside)?;
-            Self::open_file(path)
-        };
-        let (history, outcome) = match started_anew() {
-            Ok(history) => (history, format!("It was set aside as {}.", aside.display())),
-            Err(_) => (Self::in_memory(), "Plans are kept in memory until the next start.".into()),
-        };
-        Self {
-            notice: Some(format!("The history {shown} cannot be used: {cause}. {outcome}")),
-            ..history
+    pub(super) fn read(disk: Disk) -> Stored<(Self, Plans)> {
+        let mut plans = Plans::new();
+        for (id, head) in disk.scan::<Head>(key::HEADS)? {
+            plans.insert(PlanId::new(&id), head.into_plan(PlanId::new(id)));
         }
+        plans.sort_by(|_, a, _, b| a.proposed_at.cmp(&b.proposed_at));
+        for (key, format::Written { serial, paths }) in disk.scan(key::WRITTEN)? {
+            let (id, step) = key.split_once('/').ok_or("a key is damaged")?;
+            if let Some(plan) = plans.get_mut(&PlanId::new(id)) {
+                plan.remainder.files.insert(step.parse()?, Written { serial, paths });
+            }
+        }
+        let history = Self {
+            unseen: disk.scan(key::UNSEEN)?.into_iter().collect(),
+            asks_first: disk.get(key::ASK_FIRST)?.unwrap_or_default(),
+            disk: Arc::new(disk),
+            runtime: Handle::current(),
+            notice: None,
+        };
+        Ok((history, plans))
     }
 
-    fn open_file(path: &Path) -> Stored<Self> {
-        path.parent().map(std::fs::create_dir_all).transpose()?;
-        // redb trusts the pages of a file that it has opened, and may panic on damaged ones.
-        let opened = catch_unwind(|| {
-            // The server of a ComfyUI that has just restarted may hold the file a moment longer.
-            for _ in 0..40 {
-                match builder().create(path) {
-                    Err(redb::DatabaseError::DatabaseAlreadyOpen) => {
-                        std::thread::sleep(Duration::from_millis(50));
-                    }
-                    other => return Self::read(other?),
-                }
+    pub fn notice(&self) -> Option<String> {
+        self.disk.trouble().map(|cause| trouble(cause.into()).message).or(self.notice.clone())
+    }
+
+    /// Starts to write all that was kept. The future, if it is awaited, says whether it would now
+    /// survive a crash. What could not be written goes with the next flush.
+    pub fn flush(&self) -> impl Future<Output = Result<()>> + use<> {
+        let disk = self.disk.clone();
+        let writing = self.runtime.spawn_blocking(move || {
+            let is_news = disk.trouble().is_none();
+            let written = disk.commit().map_err(trouble);
+            if let Some(error) = written.as_ref().err().filter(|_| is_news) {
+                tracing::warn!("{error}");
             }
-            Err(redb::DatabaseError::DatabaseAlreadyOpen.into())
+            written
         });
-        opened.unwrap_or_else(|_| Err("it is damaged".into()))
+        async { writing.await.unwrap_or_else(|cause| Err(trouble(cause.into()))) }
     }
 
-    fn read(database: Database) -> Stored<Self> {
-        let mut history = Self { database, summaries: IndexMap::new(), notice: None };
-        match history.get::<u32>(FACTS, "format")? {
-            None => history.put(FACTS, "format", &FORMAT)?,
-            Some(FORMAT) => {}
-            Some(newer) => return Err(format!("a newer Duddy wrote it (format {newer})").into()),
-        }
-        if let Some(table) = history.table(SUMMARIES)? {
-            for row in table.iter()? {
-                let summary: Summary = serde_json::from_slice(row?.1.value())?;
-                history.summaries.insert(summary.brief.plan_id.clone(), summary);
+    pub fn add(&self, plan: &Plan, details: Details, actions: &impl Serialize) {
+        self.disk.put(key::body(&plan.id), &Body::of(details));
+        self.disk.put(key::actions(&plan.id), actions);
+        self.keep(plan);
+    }
+
+    pub fn keep(&self, plan: &Plan) {
+        self.disk.put(key::head(&plan.id), &Head::of(plan));
+    }
+
+    pub fn remove(&self, id: &PlanId) {
+        self.disk.remove(key::head(id));
+        self.disk.remove_all(key::written(id, ""));
+        self.disk.remove_all(key::bulk(id));
+    }
+
+    pub fn details(&self, plan: &Plan) -> Result<Details> {
+        let body: Body = self.get(&key::body(&plan.id))?.ok_or_else(missing)?;
+        let count = plan.cursor() + usize::from(plan.machine.course().failure.is_some());
+        let mut results = Vec::new();
+        while results.len() < count {
+            let first = results.len();
+            let more: Vec<format::Outcome> =
+                self.get(&key::results(&plan.id, first))?.unwrap_or_default();
+            results.extend(more.into_iter().zip(first..).map(|(it, index)| it.into_result(index)));
+            if results.len() == first {
+                break;
             }
         }
-        history.summaries.sort_by(|_, a, _, b| a.brief.proposed_at.cmp(&b.brief.proposed_at));
-        Ok(history)
+        Ok(body.into_details(plan, results))
     }
 
-    /// Newest first.
-    pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
-        self.summaries.values().rev()
+    pub fn actions<T: DeserializeOwned>(&self, id: &PlanId) -> Result<T> {
+        self.get(&key::actions(id))?.ok_or_else(missing)
     }
 
-    pub fn load(&self, id: &PlanId) -> Result<Plan> {
-        let read = || -> Stored<Option<Plan>> {
-            let Some(mut plan) = self.get::<Plan>(PLANS, id.as_str())? else { return Ok(None) };
-            if let Some(table) = self.table(CHECKPOINTS)? {
-                let (first, last) = (checkpoint_key(id, 0), checkpoint_key(id, u32::MAX));
-                for row in table.range(first.as_str()..=last.as_str())? {
-                    plan.catch_up(serde_json::from_slice(row?.1.value())?);
-                }
-            }
-            Ok(Some(plan))
-        };
-        read().map_err(trouble)?.ok_or_else(|| {
-            ErrorKind::NotFound.because(format!(
-                "There is no such plan among the latest {MOST_PLANS}. See duddy_list_plans."
-            ))
-        })
+    /// They hold whole files, and any secret that the plan writes.
+    pub fn remove_actions(&self, id: &PlanId) {
+        self.disk.remove(key::actions(id));
     }
 
-    /// Returns once the plan would survive a crash. Between its first storing and its end only
-    /// what is new is written, so that a step does not cost as much as the whole plan.
-    pub fn save(&mut self, plan: &mut Plan) -> Result<()> {
-        let (id, summary) = (plan.id().clone(), Summary::of(plan));
-        self.summaries.insert(id.clone(), summary.clone());
-        let dropped = self.drop_oldest();
-        let checkpoint = plan.checkpoint();
-        let write = || -> Stored<()> {
-            let transaction = self.database.begin_write()?;
-            {
-                let mut plans = transaction.open_table(PLANS)?;
-                let mut checkpoints = transaction.open_table(CHECKPOINTS)?;
-                let mut summaries = transaction.open_table(SUMMARIES)?;
-                if let Some((serial, checkpoint)) = &checkpoint {
-                    let json = serde_json::to_vec(checkpoint)?;
-                    checkpoints.insert(checkpoint_key(&id, *serial).as_str(), &*json)?;
-                } else {
-                    plans.insert(id.as_str(), &*serde_json::to_vec(plan)?)?;
-                    let (first, last) = (checkpoint_key(&id, 0), checkpoint_key(&id, u32::MAX));
-                    checkpoints.retain_in(first.as_str()..=last.as_str(), |_, _| false)?;
-                }
-                summaries.insert(id.as_str(), &*serde_json::to_vec(&summary)?)?;
-                if let Some(Brief { plan_id, workflow, .. }) = dropped {
-                    plans.remove(plan_id.as_str())?;
-                    summaries.remove(plan_id.as_str())?;
-                    let in_use = self.summaries().any(|other| other.brief.workflow == workflow);
-                    if let Some(workflow) = workflow.filter(|_| !in_use) {
-                        transaction.open_table(REFS)?.remove(workflow.as_str())?;
-                    }
-                }
-            }
-            Ok(transaction.commit()?)
-        };
-        write().map_err(trouble)?;
-        plan.mark_stored();
-        Ok(())
-    }
-
-    fn drop_oldest(&mut self) -> Option<Brief> {
-        if self.summaries.len() <= MOST_PLANS {
-            return None;
+    pub fn add_results(&self, id: &PlanId, results: &[StepResult]) {
+        if let Some(first) = results.first() {
+            let outcomes: Vec<_> = results.iter().map(format::Outcome::of).collect();
+            self.disk.put(key::results(id, first.index), &outcomes);
         }
-        let oldest = self.summaries.values().position(|old| old.brief.state.has_ended())?;
-        self.summaries.shift_remove_index(oldest).map(|(_, summary)| summary.brief)
+    }
+
+    pub fn originals(&self, id: &PlanId, step: usize) -> Result<FileUndo> {
+        self.get(&key::originals(id, step))?.ok_or_else(missing)
+    }
+
+    pub fn keep_originals(&self, id: &PlanId, step: usize, originals: &FileUndo) {
+        self.disk.put(key::originals(id, step), originals);
+    }
+
+    /// With the last of a step's paths go its originals.
+    pub fn keep_written(&self, id: &PlanId, step: usize, Written { serial, paths }: Written) {
+        if paths.is_empty() {
+            self.disk.remove(key::written(id, step));
+            self.disk.remove(key::originals(id, step));
+        } else {
+            self.disk.put(key::written(id, step), &format::Written { serial, paths });
+        }
     }
 
     /// The refs that plans on this workflow gave, each by the latest.
     pub fn refs(&self, workflow: &WorkflowHandle) -> Result<Refs> {
-        Ok(self.get(REFS, workflow.as_str()).map_err(trouble)?.unwrap_or_default())
+        Ok(self.get(&key::refs(workflow))?.unwrap_or_default())
     }
 
-    pub fn keep_refs(&mut self, plan: &Plan) -> Result<()> {
-        let given: Refs = plan.resolved_refs().map(|(name, node)| (name.clone(), node)).collect();
-        let Some(workflow) = plan.workflow().filter(|_| !given.is_empty()) else { return Ok(()) };
-        let mut refs = self.refs(workflow)?;
+    pub fn add_refs(&self, workflow: &WorkflowHandle, given: Refs) {
+        if given.is_empty() {
+            return;
+        }
+        // With the older ones unreadable, keeping them would let a name mean the wrong node.
+        let mut refs = self.refs(workflow).unwrap_or_default();
         refs.retain(|name, _| !given.contains_key(name));
         refs.extend(given);
         refs.drain(..refs.len().saturating_sub(MOST_STEPS));
-        self.put(REFS, workflow.as_str(), &refs).map_err(trouble)
+        self.disk.put(key::refs(workflow), &refs);
     }
 
-    pub fn writes(&self) -> Result<Writes> {
-        Ok(self.get(FACTS, "writes").map_err(trouble)?.unwrap_or_default())
+    pub fn remove_refs(&self, workflow: &WorkflowHandle) {
+        self.disk.remove(key::refs(workflow));
     }
 
-    pub fn change_writes(&mut self, change: impl FnOnce(&mut Writes)) -> Result<()> {
-        let mut writes = self.writes()?;
-        change(&mut writes);
-        // Old writes lose their diff first: a flood of new ones must not hide that a file changed.
-        let old = writes.len().saturating_sub(MOST_WRITES);
-        let mut paths = std::collections::HashSet::new();
-        let mut kept: Writes =
-            writes.drain(..old).filter(|(_, it)| paths.insert(it.path.clone())).collect();
-        for (_, file) in &mut kept {
-            file.diff = "(written long ago; open the file to see it)".into();
+    /// Notes files that a plan is about to change, as they are now.
+    pub fn add_unseen(&mut self, writer: &PlanId, files: impl IntoIterator<Item = Earlier>) {
+        for earlier in files {
+            let file = earlier.whole_path();
+            let unseen = Unseen { path: earlier.path(), last_writer: writer.clone() };
+            if !self.unseen.contains_key(&file) {
+                self.disk.put(key::baseline(&file), &earlier);
+            }
+            self.disk.put(key::unseen(&file), &unseen);
+            self.unseen.insert(file, unseen);
         }
-        kept.append(&mut writes);
-        self.put(FACTS, "writes", &kept).map_err(trouble)
     }
 
-    /// A record that cannot be read counts as yes.
+    /// The files that agents wrote since a person last let their code run, as they were then.
+    /// `wanted` is given a file's path and the plan that wrote it last.
+    pub fn unseen(&self, wanted: impl Fn(&str, &PlanId) -> bool) -> Result<Vec<Earlier>> {
+        let files = self.unseen.iter().filter(|(_, it)| wanted(&it.path, &it.last_writer));
+        files.map(|(file, _)| self.get(&key::baseline(file))?.ok_or_else(missing)).collect()
+    }
+
+    pub fn mark_seen(&mut self, is_seen: impl Fn(&str) -> bool) {
+        for (file, _) in self.unseen.extract_if(.., |_, unseen| is_seen(&unseen.path)) {
+            self.disk.remove(key::unseen(&file));
+            self.disk.remove(key::baseline(&file));
+        }
+    }
+
     pub fn asks_first(&self) -> bool {
-        self.get(FACTS, "ask_first").map_or(true, Option::unwrap_or_default)
+        self.asks_first
     }
 
-    pub fn keep_ask_first(&mut self, asks: bool) -> Result<()> {
-        if asks != self.asks_first() {
-            self.put(FACTS, "ask_first", &asks).map_err(trouble)?;
-        }
-        Ok(())
-    }
-
-    fn table(
-        &self,
-        table: Table,
-    ) -> Stored<Option<redb::ReadOnlyTable<&'static str, &'static [u8]>>> {
-        match self.database.begin_read()?.open_table(table) {
-            Err(redb::TableError::TableDoesNotExist(_)) => Ok(None),
-            other => Ok(Some(other?)),
+    pub fn keep_ask_first(&mut self, asks: bool) {
+        if std::mem::replace(&mut self.asks_first, asks) != asks {
+            self.disk.put(key::ASK_FIRST.into(), &asks);
+            drop(self.flush());
         }
     }
 
-    fn get<T: DeserializeOwned>(&self, table: Table, key: &str) -> Stored<Option<T>> {
-        let Some(table) = self.table(table)? else { return Ok(None) };
-        Ok(table.get(key)?.map(|json| serde_json::from_slice(json.value())).transpose()?)
-    }
-
-    fn put(&self, table: Table, key: &str, value: &impl Serialize) -> Stored<()> {
-        let transaction = self.database.begin_write()?;
-        transaction.open_table(table)?.insert(key, &*serde_json::to_vec(value)?)?;
-        Ok(transaction.commit()?)
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.disk.get(key).map_err(trouble)
     }
 }
 
-fn checkpoint_key(id: &PlanId, serial: u32) -> String {
-    format!("{id}/{serial:010}")
+fn missing() -> Error {
+    trouble("a part of it is missing".into())
 }
 
-fn builder() -> redb::Builder {
-    let mut builder = Database::builder();
-    builder.set_cache_size(CACHE_BYTES);
-    builder
-}
-
-/// Whether the file may be perfectly sound.
-fn is_out_of_reach(cause: &(dyn std::error::Error + 'static)) -> bool {
-    match cause.downcast_ref() {
-        Some(redb::DatabaseError::DatabaseAlreadyOpen) => true,
-        Some(redb::DatabaseError::Storage(redb::StorageError::Io(error))) => {
-            !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
-        }
-        _ => false,
-    }
-}
-
-fn trouble(cause: Box<dyn std::error::Error + Send + Sync>) -> Error {
+fn trouble(cause: Trouble) -> Error {
     ErrorKind::Unavailable.because(format!(
         "Duddy's history cannot be used: {cause}. Check the disk of ComfyUI's user folder."
     ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_newer_file_is_set_aside_with_all_that_it_holds() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("history-1.redb");
-        History::open(&path).put(FACTS, "format", &(FORMAT + 1)).unwrap();
-
-        let history = History::open(&path);
-        assert!(history.notice.as_ref().unwrap().contains("a newer Duddy wrote it"));
-        assert_eq!(history.get(FACTS, "format").unwrap(), Some(FORMAT));
-        let mut files =
-            std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
-        let aside = files.find(|file| *file != path).unwrap();
-        let error = History::read(Database::open(aside).unwrap()).err().unwrap();
-        assert!(error.to_string().contains(&format!("format {}", FORMAT + 1)), "{error}");
-    }
 }

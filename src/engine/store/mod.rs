@@ -1,3 +1,7 @@
 //! What lasts when the server ends.
 
+mod disk;
+mod format;
+mod format1;
 pub mod history;
+mod open;

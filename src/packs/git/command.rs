@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::process::Command;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use crate::packs::answer::GitOutput;
 use crate::packs::error::{PackError, Result, refuse};
 use crate::packs::process::{self, MAX_OUTPUT_BYTES, Output};
@@ -58,7 +60,7 @@ impl Git {
     }
 
     pub fn output(mut self) -> Result<Output> {
-        match process::run(&mut self.command, &self.input, self.limit) {
+        match process::run(&mut self.command, &self.input, self.limit, &CancellationToken::new()) {
             Err(error) if error.kind() == ErrorKind::NotFound => refuse!(
                 "Git is not installed, or not on ComfyUI's PATH. Install it from git-scm.com and \
                  restart ComfyUI. Only the git action needs it."

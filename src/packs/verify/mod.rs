@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::answer::Verdict;
 use super::disk::{self, Hash, Overlay};
@@ -101,8 +102,8 @@ impl Python {
         Self { program: facts.python.clone(), main, launch: facts.launch.clone() }
     }
 
-    pub fn import(&self, pack: &Place) -> Verdict {
-        let report = self.probe(pack).unwrap_or_else(|cause| {
+    pub fn import(&self, pack: &Place, stop: &CancellationToken) -> Verdict {
+        let report = self.probe(pack, stop).unwrap_or_else(|cause| {
             Report::Traceback(format!("Cannot finish {}: {cause}.", self.program.display()))
         });
         match report {
@@ -116,7 +117,7 @@ impl Python {
         }
     }
 
-    fn probe(&self, pack: &Place) -> std::io::Result<Report> {
+    fn probe(&self, pack: &Place, stop: &CancellationToken) -> std::io::Result<Report> {
         let scratch = tempfile::tempdir()?;
         let report = scratch.path().join("report.json");
         let Launch { flags, arguments, folder } = &self.launch;
@@ -126,7 +127,7 @@ impl Python {
         command.args(flags).current_dir(folder).env("PYTHONIOENCODING", "utf-8");
         // `-B` leaves no __pycache__ in the pack.
         command.args(["-B", "-c", include_str!("probe.py")]);
-        let output = process::run(&mut command, &serde_json::to_vec(&job)?, LIMIT)?;
+        let output = process::run(&mut command, &serde_json::to_vec(&job)?, LIMIT, stop)?;
         Ok(match std::fs::read(report) {
             Ok(report) => serde_json::from_slice(&report)?,
             Err(_) => Report::Traceback(format!(

@@ -1,0 +1,78 @@
+//! What the task of an approved plan holds, and its ways to the plan.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::pace::Pacer;
+use crate::engine::Engine;
+use crate::engine::claims::Claim;
+use crate::engine::kinds::Action;
+use crate::engine::kinds::kind::Setback;
+use crate::engine::page::pages::PageKey;
+use crate::engine::record::Plan;
+use crate::engine::state::State;
+use crate::plan::error::Result;
+use crate::plan::id::{PlanId, WorkflowHandle};
+use crate::plan::machine::Event;
+
+pub type Moved<T = ()> = std::result::Result<T, Setback>;
+
+pub struct Driver {
+    pub engine: Engine,
+    pub id: PlanId,
+    pub(super) actions: Arc<[Action]>,
+    /// Absent if the plan does not touch the canvas.
+    pub place: Option<(PageKey, WorkflowHandle)>,
+    pub cancellation: CancellationToken,
+    pub pacer: Pacer,
+    pub turn: Option<Claim>,
+    /// The page's connection over which steps were last sent.
+    pub connection: Option<u64>,
+}
+
+impl Driver {
+    /// `None` if the plan has ended.
+    pub fn take_up(engine: Engine, id: PlanId) -> Result<Option<Self>> {
+        engine.clone().shared.edit(|state| {
+            if !state.plan(&id).is_ok_and(|plan| !plan.state().has_ended()) {
+                return Ok(None);
+            }
+            state.take_up(&id)?;
+            let (plan, actions) = (state.plan(&id)?, state.history.actions(&id)?);
+            state.history.remove_actions(&id);
+            Ok(Some(Self {
+                engine,
+                id,
+                actions,
+                place: plan.place(),
+                cancellation: plan.control.cancellation.clone(),
+                pacer: Pacer::new(plan.pace, plan.step_count()),
+                turn: None,
+                connection: None,
+            }))
+        })
+    }
+
+    /// `None` once the plan has ended.
+    pub fn look<T>(&self, look: impl FnOnce(&Plan) -> T) -> Option<T> {
+        self.engine.shared.read(|state| self.plan(state).map(look))
+    }
+
+    pub fn plan<'a>(&self, state: &'a State) -> Option<&'a Plan> {
+        state.plan(&self.id).ok().filter(|plan| !plan.state().has_ended())
+    }
+
+    pub fn update<T>(&self, change: impl FnOnce(&mut Plan) -> Result<T>) -> Result<T> {
+        self.engine.shared.edit(|state| state.update(&self.id, change))
+    }
+
+    pub fn amend(&self, change: impl FnOnce(&mut Plan)) {
+        self.engine.shared.edit(|state| state.amend(&self.id, change));
+    }
+
+    /// Nothing that is still out was applied. Returns the cursor.
+    pub fn take_back_unapplied(&self) -> Result<usize> {
+        self.update(|plan| plan.machine.handle(&Event::Return).map(|()| plan.cursor()))
+    }
+}

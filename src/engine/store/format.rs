@@ -1,0 +1,305 @@
+//! History's rows: their keys, and types that exist only to be stored.
+//!
+//! A change to this file changes the format. The types that are taken from elsewhere are those
+//! that agents and pages are sent, whose names are as fixed as these.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::canvas::graph::NodeIdentity;
+use crate::canvas::problem::Problem;
+use crate::engine::page::pages::PageKey;
+use crate::engine::record::{self, Control, Details, Plan, Refs, Remainder, StepResult};
+use crate::plan::change::{Change, Effects};
+use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
+use crate::plan::machine::{Course, Gate, Machine};
+use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
+use crate::plan::proposal::OnFailure;
+use crate::plan::review::{Pace, PlanState, Review};
+use crate::plan::step::Step;
+use crate::plan::token::Digest;
+
+/// Raised, with a migration, whenever what is stored changes shape.
+pub const FORMAT: u32 = 2;
+
+pub mod key {
+    use super::{PlanId, WorkflowHandle};
+
+    /// With a plan's id: its [`Head`](super::Head).
+    pub const HEADS: &str = "head/";
+    /// With a plan's id and a step: what that step has [`Written`](super::Written).
+    pub const WRITTEN: &str = "written/";
+    /// With a file's whole path: that it is [`Unseen`](super::Unseen).
+    pub const UNSEEN: &str = "unseen/";
+    pub const ASK_FIRST: &str = "ask_first";
+
+    pub fn head(id: &PlanId) -> String {
+        format!("{HEADS}{id}")
+    }
+
+    pub fn written(id: &PlanId, step: impl std::fmt::Display) -> String {
+        format!("{WRITTEN}{id}/{step}")
+    }
+
+    /// The prefix of all that is read only when it is needed.
+    pub fn bulk(id: &PlanId) -> String {
+        format!("plan/{id}/")
+    }
+
+    pub fn body(id: &PlanId) -> String {
+        bulk(id) + "body"
+    }
+
+    /// The prepared steps of a plan that has not begun.
+    pub fn actions(id: &PlanId) -> String {
+        bulk(id) + "actions"
+    }
+
+    /// The results that came together, from this step on.
+    pub fn results(id: &PlanId, first: usize) -> String {
+        format!("{}results/{first}", bulk(id))
+    }
+
+    /// The files that a step wrote, as they were before.
+    pub fn originals(id: &PlanId, step: usize) -> String {
+        format!("{}originals/{step}", bulk(id))
+    }
+
+    pub fn refs(workflow: &WorkflowHandle) -> String {
+        format!("refs/{workflow}")
+    }
+
+    pub fn unseen(file: &str) -> String {
+        format!("{UNSEEN}{file}")
+    }
+
+    /// An unseen file as it was when its pack's code was last allowed to run.
+    pub fn baseline(file: &str) -> String {
+        format!("baseline/{file}")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Head {
+    pub title: String,
+    pub effects: Effects,
+    pub pace: Pace,
+    pub gated: bool,
+    pub proposed_at: Timestamp,
+    pub page: Option<PageKey>,
+    pub workflow: Option<Workflow>,
+    pub request_id: Option<String>,
+    pub fingerprint: Digest,
+    pub life: Life,
+    pub canvas: Option<Canvas>,
+    pub in_the_way: Vec<PlanName>,
+    pub overtaken: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Life {
+    pub state: PlanState,
+    step_count: usize,
+    cursor: usize,
+    sent: usize,
+    gate: Option<Scope>,
+    approved_by: Option<String>,
+    reason: Option<String>,
+    failure: Option<Failure>,
+    rollback: Option<UndoReport>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Scope {
+    scope: Digest,
+    deadline: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Canvas {
+    pub first_step: usize,
+    pub on_canvas: OnCanvas,
+    pub records: Records,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Records {
+    Undoable,
+    Spent,
+    Forgotten,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Body {
+    pub summary: Option<String>,
+    pub notes: Option<String>,
+    pub quiet: bool,
+    pub steps: Vec<Step>,
+    pub changes: Vec<Change>,
+    pub warnings: Vec<Problem>,
+    pub on_failure: OnFailure,
+    pub refs: Refs,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    pub ts: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made: Option<NodeIdentity>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub answer: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequel: Option<Sequel>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sequel {
+    Advice(String),
+    FollowRun(String),
+    AwaitRestart,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Written {
+    pub serial: u64,
+    pub paths: Vec<String>,
+}
+
+/// A file that an agent wrote since a person last let its pack's code run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unseen {
+    pub path: String,
+    pub last_writer: PlanId,
+}
+
+impl Head {
+    pub fn of(plan: &Plan) -> Self {
+        let course = plan.machine.course().clone();
+        Self {
+            title: plan.title.clone(),
+            effects: plan.effects.clone(),
+            pace: plan.pace,
+            gated: plan.gated,
+            proposed_at: plan.proposed_at,
+            page: plan.page.clone(),
+            workflow: plan.workflow.clone(),
+            request_id: plan.request_id.clone(),
+            fingerprint: plan.fingerprint.clone(),
+            life: Life {
+                state: plan.state(),
+                step_count: course.step_count,
+                cursor: course.cursor,
+                sent: course.sent,
+                gate: course.gate.map(|gate| Scope { scope: gate.scope, deadline: gate.deadline }),
+                approved_by: course.approved_by,
+                reason: course.reason,
+                failure: course.failure,
+                rollback: course.rollback,
+            },
+            canvas: plan.remainder.canvas.map(|canvas| Canvas {
+                first_step: canvas.first_step,
+                on_canvas: canvas.on_canvas,
+                records: match canvas.records {
+                    record::Records::Undoable => Records::Undoable,
+                    record::Records::Spent => Records::Spent,
+                    record::Records::Forgotten => Records::Forgotten,
+                },
+            }),
+            in_the_way: plan.remainder.in_the_way.clone(),
+            overtaken: plan.overtaken,
+        }
+    }
+
+    /// Without the files that it wrote, which have rows of their own.
+    pub fn into_plan(self, id: PlanId) -> Plan {
+        let life = self.life;
+        let course = Course {
+            step_count: life.step_count,
+            cursor: life.cursor,
+            sent: life.sent,
+            gate: life.gate.map(|gate| Gate::new(gate.scope, gate.deadline)),
+            approved_by: life.approved_by,
+            reason: life.reason,
+            failure: life.failure,
+            rollback: life.rollback,
+        };
+        let canvas = self.canvas.map(|canvas| record::CanvasRemainder {
+            first_step: canvas.first_step,
+            on_canvas: canvas.on_canvas,
+            records: match canvas.records {
+                Records::Undoable => record::Records::Undoable,
+                Records::Spent => record::Records::Spent,
+                Records::Forgotten => record::Records::Forgotten,
+            },
+        });
+        Plan {
+            id,
+            title: self.title,
+            effects: self.effects,
+            pace: self.pace,
+            gated: self.gated,
+            proposed_at: self.proposed_at,
+            page: self.page,
+            workflow: self.workflow,
+            request_id: self.request_id,
+            fingerprint: self.fingerprint,
+            machine: Machine::resume(life.state, course),
+            remainder: Remainder { canvas, in_the_way: self.in_the_way, ..Remainder::default() },
+            overtaken: self.overtaken,
+            control: Control::default(),
+        }
+    }
+}
+
+impl Body {
+    pub fn of(Details { review, steps, on_failure, refs, .. }: Details) -> Self {
+        let Review { summary, notes, quiet, changes, warnings, .. } = review;
+        Self { summary, notes, quiet, steps, changes, warnings, on_failure, refs }
+    }
+
+    pub fn into_details(self, plan: &Plan, results: Vec<StepResult>) -> Details {
+        let review = Review {
+            plan_id: plan.id.clone(),
+            title: plan.title.clone(),
+            summary: self.summary,
+            notes: self.notes,
+            workflow: plan.workflow.clone(),
+            pace: plan.pace,
+            gated: plan.gated,
+            quiet: self.quiet,
+            steps: self.steps.iter().map(Step::caption).collect(),
+            changes: self.changes,
+            effects: plan.effects.clone(),
+            warnings: self.warnings,
+            proposed_at: plan.proposed_at,
+        };
+        Details { review, steps: self.steps, on_failure: self.on_failure, refs: self.refs, results }
+    }
+}
+
+impl Outcome {
+    pub fn of(result: &StepResult) -> Self {
+        let record::Outcome { made, answer, error, sequel } = result.detail.clone();
+        let sequel = sequel.map(|sequel| match sequel {
+            record::Sequel::Advice(advice) => Sequel::Advice(advice),
+            record::Sequel::FollowRun { prompt_id } => Sequel::FollowRun(prompt_id),
+            record::Sequel::AwaitRestart => Sequel::AwaitRestart,
+        });
+        Self { ts: result.ts, made, answer, error, sequel }
+    }
+
+    pub fn into_result(self, index: usize) -> StepResult {
+        let Self { ts, made, answer, error, sequel } = self;
+        let sequel = sequel.map(|sequel| match sequel {
+            Sequel::Advice(advice) => record::Sequel::Advice(advice),
+            Sequel::FollowRun(prompt_id) => record::Sequel::FollowRun { prompt_id },
+            Sequel::AwaitRestart => record::Sequel::AwaitRestart,
+        });
+        StepResult { ts, ..StepResult::new(index, record::Outcome { made, answer, error, sequel }) }
+    }
+}

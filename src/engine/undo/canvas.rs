@@ -1,0 +1,149 @@
+//! The part of a remainder that is on a canvas. The page holds the records, and says what is left.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::Undone;
+use crate::canvas::change::CanvasChange;
+use crate::canvas::problem::ProblemKind;
+use crate::engine::Engine;
+use crate::engine::claims::Claim;
+use crate::engine::page::frames::{Held, Reply, Request};
+use crate::engine::page::pages::PageKey;
+use crate::engine::page::sight::{READ_PATIENCE, Sight};
+use crate::engine::record::{CanvasRemainder, Plan, Records};
+use crate::engine::state::State;
+use crate::plan::error::Result;
+use crate::plan::id::{PlanId, WorkflowHandle};
+use crate::plan::outcome::{Cause, Failure, Kept, OnCanvas, UndoReport};
+
+/// Restoring thousands of nodes is slow, and the page does it in one go.
+const UNDO_PATIENCE: Duration = Duration::from_secs(600);
+
+impl State {
+    /// The page that undoing this plan needs, if it needs one. A tab that is closed must not keep
+    /// the files from being restored.
+    pub(in crate::engine) fn page_for_undo(&self, id: &PlanId) -> Option<PageKey> {
+        let plan = self.plan(id).ok()?;
+        let (page, _) = plan.remainder.canvas.and(plan.place())?;
+        (self.is_shown(plan) || plan.remainder.files.is_empty()).then_some(page)
+    }
+
+    fn is_shown(&self, plan: &Plan) -> bool {
+        let page = plan.page.as_ref().and_then(|key| self.pages.get(key));
+        page.zip(plan.handle()).is_some_and(|(page, workflow)| page.shows(workflow))
+    }
+
+    /// A page has listed every plan that it has records of for the workflow that it shows.
+    pub(in crate::engine) fn take_stock(
+        &mut self,
+        key: &PageKey,
+        handle: &WorkflowHandle,
+        held: &[Held],
+    ) {
+        let shown = self.pages.get(key).and_then(|page| page.workflow.clone());
+        let Some(workflow) = shown.filter(|shown| shown.handle == *handle) else { return };
+        let is_active = self.pages.active().is_some_and(|page| page.key == *key);
+        let held: HashMap<_, _> = held.iter().map(|held| (&held.plan_id, held)).collect();
+        let news = self.plans().filter_map(|plan| {
+            let (old, has_ended) = (plan.remainder.canvas?, plan.state().has_ended());
+            let is_here = plan.page.as_ref() == Some(key) && plan.handle() == Some(handle);
+            // A saved workflow may be open in several tabs. Its plans follow the person.
+            let may_come =
+                has_ended && !plan.is_unconfirmed() && (is_active || !self.is_shown(plan));
+            let (on_canvas, records) = match held.get(&plan.id) {
+                Some(held) if is_here || may_come => {
+                    (held.on_canvas, if held.can_undo { Records::Undoable } else { Records::Spent })
+                }
+                None if is_here && has_ended && old.records == Records::Undoable => {
+                    (old.on_canvas, Records::Forgotten)
+                }
+                _ => return None,
+            };
+            let new = CanvasRemainder { on_canvas, records, ..old };
+            (!is_here || new != old).then(|| (plan.id.clone(), new))
+        });
+        for (id, canvas) in news.collect::<Vec<_>>() {
+            self.amend(&id, |plan| {
+                (plan.page, plan.workflow) = (Some(key.clone()), Some(workflow.clone()));
+                plan.remainder.canvas = Some(canvas);
+            });
+        }
+    }
+}
+
+impl Engine {
+    pub(super) async fn preview_canvas(
+        &self,
+        id: &PlanId,
+        sight: &Sight,
+    ) -> Result<Vec<CanvasChange>> {
+        let place = |plan: &Plan| plan.remainder.canvas.and(plan.place());
+        let place = self.shared.read(|state| state.plan(id).map(place))?;
+        let Some((page, workflow)) = &place else { return Ok(Vec::new()) };
+        self.check_workflow(sight, workflow)?;
+        let request = Request::PreviewUndo { plan_id: id, workflow };
+        let call = self.shared.edit(|state| state.pages.call(page, request));
+        match call.reply(READ_PATIENCE).await? {
+            Reply::Changes { changes } => Ok(changes),
+            Reply::Failed { failure } if self.can_do_without(id, &failure) => Ok(Vec::new()),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Gives up the page's turn when it is done.
+    pub(super) async fn undo_canvas(
+        &self,
+        id: &PlanId,
+        first: usize,
+        by: Option<&PlanId>,
+        turn: Option<Claim>,
+    ) -> Result<Undone> {
+        let (place, remains) = self.shared.read(|state| {
+            let needs_page = turn.is_some() && state.page_for_undo(id).is_some();
+            state.plan(id).map(|it| (it.place().filter(|_| needs_page), it.remainder.is_on_page()))
+        })?;
+        let Some((page, workflow)) = &place else {
+            let why = "Its workflow is not shown. Undo the plan again when it is.";
+            return Ok(if remains { all_kept(Cause::NotShown, why) } else { Undone::default() });
+        };
+        let request = Request::Undo { plan_id: id, workflow, first, by };
+        let call = self.shared.edit(|state| state.pages.call(page, request));
+        match call.reply(UNDO_PATIENCE).await? {
+            Reply::Undone { report, in_the_way } => {
+                // What the report implies holds until the page takes stock.
+                self.shared.edit(|state| {
+                    state.amend(id, |plan| {
+                        let Some(canvas) = &mut plan.remainder.canvas else { return };
+                        if report.kept.is_empty() && first <= canvas.first_step {
+                            (canvas.on_canvas, canvas.records) = (OnCanvas::None, Records::Spent);
+                        } else if report.restored > 0 {
+                            canvas.on_canvas = OnCanvas::Part;
+                        }
+                    });
+                });
+                Ok(Undone { report, in_the_way: in_the_way.unwrap_or_default() })
+            }
+            Reply::Failed { failure } if self.can_do_without(id, &failure) => {
+                Ok(all_kept(Cause::Forgotten, &failure.message))
+            }
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Notes it if the page no longer has its records, and says whether there are files to restore
+    /// all the same.
+    fn can_do_without(&self, id: &PlanId, failure: &Failure) -> bool {
+        let forget = |plan: &mut Plan| {
+            plan.remainder.canvas.iter_mut().for_each(|it| it.records = Records::Forgotten);
+            Ok(!plan.remainder.files.is_empty())
+        };
+        failure.kind == ProblemKind::Interrupted
+            && self.shared.edit(|state| state.update(id, forget)).unwrap_or_default()
+    }
+}
+
+fn all_kept(cause: Cause, why: &str) -> Undone {
+    let kept = vec![Kept::new("The changes to the canvas", why).because(cause)];
+    Undone { report: UndoReport { restored: 0, kept }, ..Undone::default() }
+}
