@@ -46,14 +46,14 @@ export function stateIcon({ progress }: Plan): HTMLElement {
 export function stateText({ review, progress }: Plan): string {
   const say = words();
   if (progress.state === "failed" && progress.failed_step !== null) {
-    return say.failedAt(progress.failed_step + 1, review.steps.length);
+    return say.failedAt(progress.failed_step + 1, review.step_count);
   }
   const held = progress.state !== "proposed" && progress.waiting;
   return held ? say.waiting[held] : say.states[standing(progress)];
 }
 
 export function stepText({ review, progress }: Plan): string {
-  const total = review.steps.length;
+  const total = review.step_count;
   return words().stepOf(Math.min(progress.cursor + 1, total), total);
 }
 
@@ -83,7 +83,7 @@ export function outcome(plan: Plan): Child[] {
   }
 
   const cutShort = !rollback && ["failed", "aborted", "expired"].includes(state);
-  const left = cursor > 0 ? say.stepsStay(cursor, plan.review.steps.length) : say.nothingApplied;
+  const left = cursor > 0 ? say.stepsStay(cursor, plan.review.step_count) : say.nothingApplied;
   const kept = rollback?.kept ?? [];
   const isBack = standing(plan.progress) === "back";
   const tookBack = rollback && !isBack && (rollback.restored > 0 || kept.length === 0);

@@ -6,7 +6,8 @@ import { haltPlan, UNFINISHED } from "../steps/index.js";
 import type { PlanId, PlanState, Progress, Review } from "../wire.js";
 
 export interface Plan {
-  readonly review: Review;
+  /** A large one comes without its details; see `Plans.fetchDetails`. */
+  review: Review;
   progress: Progress;
   /** The server's answer to a click that it refused. */
   refusal?: string | undefined;
@@ -36,6 +37,7 @@ export class Plans {
   readonly #link: Link;
   readonly #plans = new Map<PlanId, Plan>();
   readonly #tokens = new WeakMap<Plan, string>();
+  readonly #awaited = new Map<PlanId, (() => void)[]>();
   readonly #listeners: Listener[] = [];
   /** The plans that were unfinished when the link broke, until the server has told of them. */
   readonly #lost = new Set<PlanId>();
@@ -43,6 +45,7 @@ export class Plans {
   constructor(link: Link) {
     this.#link = link;
     link.on("review", ({ review, progress }) => this.#introduce(review, progress));
+    link.on("details", ({ review }) => this.#detailed(review));
     link.on("progress", ({ progress }) => this.#update(progress.plan_id, { progress }));
     link.on("error", ({ plan_id, error }) => plan_id && this.#update(plan_id, { refusal: error }));
     link.on("duddy.plan.proposed", ({ data }) => {
@@ -81,14 +84,23 @@ export class Plans {
   }
 
   canApprove(plan: Plan): boolean {
-    return isProposed(plan) && !plan.busy && this.#tokens.has(plan);
+    const isInSight = plan.review.details === "whole";
+    return isProposed(plan) && isInSight && !plan.busy && this.#tokens.has(plan);
   }
 
-  approve(plan: Plan): void {
+  /** Resolves once `plan.review` has all that the server knows. */
+  async fetchDetails({ review: { plan_id, details } }: Plan): Promise<void> {
+    if (details !== "on_request") return;
+    const waiting = this.#awaited.get(plan_id) ?? [];
+    if (waiting.length === 0) this.#link.send({ type: "show_plan", plan_id });
+    await new Promise<void>((resume) => this.#awaited.set(plan_id, [...waiting, resume]));
+  }
+
+  approve(plan: Plan, allow_pack = false): void {
     const token = this.#tokens.get(plan);
     if (!token || !this.canApprove(plan)) return;
     unlock(plan.review.plan_id);
-    this.#link.send({ type: "approve", plan_id: plan.review.plan_id, token });
+    this.#link.send({ type: "approve", plan_id: plan.review.plan_id, token, allow_pack });
     this.#update(plan.review.plan_id, { busy: true });
   }
 
@@ -132,6 +144,16 @@ export class Plans {
     this.#tell(plan, undefined);
   }
 
+  #detailed(review: Review): void {
+    const plan = this.#plans.get(review.plan_id);
+    if (plan) {
+      plan.review = review;
+      this.#tell(plan, plan.progress.state);
+    }
+    for (const resume of this.#awaited.get(review.plan_id) ?? []) resume();
+    this.#awaited.delete(review.plan_id);
+  }
+
   #update(id: PlanId, change: Partial<Plan>): void {
     const plan = this.#plans.get(id);
     if (!plan) return;
@@ -143,6 +165,7 @@ export class Plans {
   /** The server introduces them again, with new tokens, once the link is back. */
   #forgetUnfinished(): void {
     const lost = this.unfinished();
+    this.#awaited.clear();
     for (const { review } of lost) {
       this.#plans.delete(review.plan_id);
       this.#lost.add(review.plan_id);

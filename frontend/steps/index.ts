@@ -1,6 +1,7 @@
 // Answers the server's requests about the canvas.
 
-import { tracker } from "../comfy.js";
+import { app, tracker } from "../comfy.js";
+import { hasPaidNode } from "../graph/paid.js";
 import { readCanvas } from "../graph/read.js";
 import { claimMemory, saveMemory } from "../hooks/memory.js";
 import { watchPerson } from "../hooks/person.js";
@@ -25,7 +26,15 @@ import {
 } from "../undo/history.js";
 import { previewUndo } from "../undo/preview.js";
 import { undo } from "../undo/undo.js";
-import type { PlanId, PlanState, ProblemKind, Reply, UndoReport, WorkflowHandle } from "../wire.js";
+import type {
+  Effect,
+  PlanId,
+  PlanState,
+  ProblemKind,
+  Reply,
+  UndoReport,
+  WorkflowHandle,
+} from "../wire.js";
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
 import { Gate } from "./gate.js";
 import { othersQueued, queueRuns, watchRuns } from "./queue.js";
@@ -43,7 +52,7 @@ const NO_RECORD = failed(
 /** The plans that have begun here and not ended. */
 const runs = new Map<PlanId, Run>();
 /** What is known of the unfinished plans that were introduced. */
-const reviewed = new Map<PlanId, { stepCount: number; clock: number; mayRun: boolean }>();
+const reviewed = new Map<PlanId, { stepCount: number; clock: number; effects: Effect[] }>();
 
 function failed(kind: ProblemKind, message: string): Reply {
   return { answer: "failed", failure: { kind, message } };
@@ -151,16 +160,16 @@ function undoFrom(plan: PlanId, record: PlanRecord, first: number): UndoReport {
 }
 
 function followPlans(link: Link): void {
-  link.on("review", ({ review: { plan_id, steps, effects }, progress }) => {
+  link.on("review", ({ review: { plan_id, step_count, effects }, progress }) => {
     // Nothing was sent yet, so a reload lost nothing.
     if (progress.state === "proposed" || progress.state === "approved") {
       delete findRecord(plan_id)?.reloaded;
     }
     if (!UNFINISHED.includes(progress.state) || reviewed.has(plan_id)) return;
     reviewed.set(plan_id, {
-      stepCount: steps.length,
+      stepCount: step_count,
       clock: runClock(),
-      mayRun: effects.includes("run"),
+      effects,
     });
   });
   link.on("halt", ({ plan_id }) => runs.get(plan_id)?.halt());
@@ -169,8 +178,10 @@ function followPlans(link: Link): void {
       if (waiting && runs.has(plan_id)) commitEdits();
       return;
     }
-    // Auto-queue may have been switched on after the plan was judged.
-    const mayRun = state === "done" && !!reviewed.get(plan_id)?.mayRun;
+    // Since the plan was judged, auto-queue may have been switched on, or a script woken a paid node.
+    const effects = reviewed.get(plan_id)?.effects ?? [];
+    const isAffordable = () => effects.includes("spend") || !hasPaidNode(app.rootGraph);
+    const mayRun = state === "done" && effects.includes("run") && isAffordable();
     reviewed.delete(plan_id);
     endRun(plan_id, mayRun);
   });

@@ -80,5 +80,6 @@ def _describe(name: str, node_class: Any) -> dict[str, Any]:
         description=getattr(node_class, "DESCRIPTION", ""),
         output_node=getattr(node_class, "OUTPUT_NODE", False),
         api_node=getattr(node_class, "API_NODE", False),
+        price_badge=getattr(node_class, "PRICE_BADGE", None),
         python_module=node_class.RELATIVE_PYTHON_MODULE,
     )

@@ -9,6 +9,7 @@ pub mod import;
 mod layout;
 pub mod nearest;
 pub mod op;
+pub mod price;
 pub mod problem;
 pub mod secret;
 pub mod simulation;

@@ -3,6 +3,7 @@
 //! All of it sits behind one lock that is never held across a wait. Each unfinished plan has one
 //! task, its driver, which sleeps until the state lets it move.
 
+mod allowed;
 mod claims;
 mod control;
 mod drive;
@@ -104,6 +105,7 @@ impl Engine {
             shared,
             claims: Claims::default(),
         }));
+        engine.recall_allowances();
         engine.recover();
         Ok(engine)
     }
@@ -111,6 +113,11 @@ impl Engine {
     /// Writes what history has yet to, before the server ends.
     pub async fn close(&self) {
         self.shared.flush().await.ok();
+    }
+
+    /// Gives back the room on disk that history no longer needs.
+    pub async fn tidy(&self) {
+        self.shared.read(|state| state.history.tidy()).await;
     }
 
     /// Where a person opens ComfyUI.

@@ -1,6 +1,6 @@
 //! A plan as the engine holds it: a small part that is always in memory, and its details.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -18,7 +18,7 @@ use crate::plan::machine::Machine;
 use crate::plan::outcome::OnCanvas;
 use crate::plan::policy::Policy;
 use crate::plan::proposal::OnFailure;
-use crate::plan::review::{Fraction, Pace, PlanState, Progress, Review, Waiting};
+use crate::plan::review::{Completeness, Fraction, Pace, PlanState, Progress, Review, Waiting};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -107,6 +107,8 @@ pub struct Control {
     pub reserved: Vec<Rect>,
     /// The last step at which the graph runs. Auto-queue's run counts, though it is no step.
     pub last_run: Option<usize>,
+    /// The packs whose allowances spared it from waiting.
+    pub allowed_packs: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -194,6 +196,28 @@ impl Remainder {
 impl Plan {
     pub fn name(&self) -> PlanName {
         PlanName { plan_id: self.id.clone(), title: self.title.clone() }
+    }
+
+    /// Its review without what grows with its size.
+    pub fn outline(&self, details: Completeness) -> Review {
+        Review {
+            plan_id: self.id.clone(),
+            title: self.title.clone(),
+            workflow: self.workflow.clone(),
+            pace: self.pace,
+            gated: self.gated,
+            effects: self.effects.clone(),
+            proposed_at: self.proposed_at,
+            step_count: self.step_count(),
+            details,
+            summary: None,
+            notes: None,
+            quiet: false,
+            pack: None,
+            steps: Vec::new(),
+            changes: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn state(&self) -> PlanState {

@@ -14,10 +14,11 @@ use super::page::snapshot::Published;
 use super::record::{Control, Details, Plan, StepResult};
 use super::store::history::{History, MOST_PLANS, Plans};
 use super::view::Brief;
+use crate::plan::allowance::Allowances;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Event;
-use crate::plan::review::{Pace, PlanState};
+use crate::plan::review::{Completeness, Pace, PlanState, Review};
 use crate::plan::token::Token;
 
 pub struct Shared {
@@ -31,6 +32,7 @@ pub struct State {
     pub history: History,
     pub pages: Pages,
     pub events: EventLog,
+    pub allowances: Allowances,
     /// The workflow that an agent last read or planned on, on any page.
     pub looked_at: Option<Workflow>,
     /// A snapshot that came over HTTP, until a page next publishes or is focused.
@@ -55,6 +57,7 @@ impl Shared {
             history,
             pages: Pages::default(),
             events: EventLog::default(),
+            allowances: Allowances::default(),
             looked_at: None,
             bare_snapshot: None,
             runs: VecDeque::new(),
@@ -132,18 +135,46 @@ impl State {
         }
     }
 
-    /// The oldest plan that has ended makes room.
+    /// What a page is told of a plan before it asks.
+    pub fn with_review<T>(&self, id: &PlanId, look: impl FnOnce(&Review) -> T) -> Result<T> {
+        match self.history.is_large(id) {
+            true => Ok(look(&self.plan(id)?.outline(Completeness::OnRequest))),
+            false => self.with_details(id, |_, details| look(&details.review)),
+        }
+    }
+
     pub fn add(&mut self, plan: Plan, details: Details, actions: &impl Serialize) {
         self.history.add(&plan, details, actions);
         self.plans.insert(plan.id.clone(), plan);
+        if self.plans.len() > MOST_PLANS {
+            self.forget_oldest();
+        }
+    }
+
+    /// The latest plan to end stays whatever its size, so that it can be undone.
+    fn keep_within_room(&mut self, latest: &PlanId) {
+        let unfinished: usize = self.unfinished().map(|it| self.history.bytes_of(&it.id)).sum();
+        let most = self.history.room() + unfinished;
+        let oldest =
+            |state: &Self| Some(state.plans().find(|it| it.state().has_ended())?.id.clone());
+        while self.history.bytes() > most && oldest(self).is_some_and(|id| id != *latest) {
+            self.forget_oldest();
+        }
+    }
+
+    fn forget_oldest(&mut self) {
         let oldest = self.plans().position(|old| old.state().has_ended());
-        let oldest = oldest.filter(|_| self.plans.len() > MOST_PLANS);
         let Some((id, old)) = oldest.and_then(|it| self.plans.shift_remove_index(it)) else {
             return;
         };
         self.history.remove(&id);
         let is_unused = |handle: &_| self.plans().all(|plan| plan.handle() != Some(*handle));
         old.handle().filter(is_unused).inspect(|handle| self.history.remove_refs(handle));
+    }
+
+    /// Leaves a plan's details to history while it waits.
+    pub fn set_down(&mut self, id: &PlanId) {
+        self.under_way.remove(id);
     }
 
     /// Keeps an approved plan's details at hand until it ends.
@@ -227,6 +258,8 @@ impl State {
             self.with_details(id, refs).ok();
         }
         self.under_way.remove(id);
+        self.plan(id).inspect(|plan| self.history.drop_unapplied(plan)).ok();
+        self.keep_within_room(id);
     }
 
     fn clear_the_way(&mut self, gone: &PlanId) {
@@ -271,8 +304,9 @@ impl State {
     }
 
     pub fn show(&self, id: &PlanId, page: &PageKey) -> Result<()> {
-        self.with_details(id, |plan, Details { review, .. }| {
-            self.pages.send(Some(page), &ToPage::Review { review, progress: plan.progress() });
+        let progress = self.plan(id)?.progress();
+        self.with_review(id, |review| {
+            self.pages.send(Some(page), &ToPage::Review { review, progress })
         })
     }
 

@@ -1,6 +1,7 @@
 //! What agents wrote to packs since a person last let that code run. They see it before it runs.
 
 use super::Engine;
+use super::record::Plan;
 use crate::plan::change::{FileChange, is_in_pack};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::PlanId;
@@ -29,7 +30,8 @@ impl Engine {
         pack: Option<&str>,
         shown: &[Digest],
     ) -> Result<()> {
-        if !self.shared.read(|state| state.plan(id).map(|plan| plan.gated))? {
+        let needed_leave = |plan: &Plan| plan.gated || !plan.control.allowed_packs.is_empty();
+        if !self.shared.read(|state| state.plan(id).map(needed_leave))? {
             return Ok(());
         }
         let writes = self.unseen_writes(pack, Some(id)).await?;

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::canvas::change::{CanvasChange, NodeLabel};
+use crate::canvas::change::CanvasChange;
+use crate::canvas::price::PaidNode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -84,7 +85,7 @@ pub enum HostChange {
     },
     Run {
         count: u32,
-        paid: Vec<NodeLabel>,
+        paid: Vec<PaidNode>,
     },
     /// Whatever needs only a line. The toast has words for each `deed`; `sentence` is the agent's.
     Deed {
@@ -136,9 +137,16 @@ impl What {
             Self::Host(HostChange::File { .. }) => Effect::File,
             Self::Host(HostChange::Verify { .. } | HostChange::Restart { .. }) => Effect::Code,
             Self::Host(HostChange::Commit { .. } | HostChange::Push { .. }) => Effect::Git,
-            Self::Host(HostChange::Run { .. }) => Effect::Run,
+            Self::Host(HostChange::Run { paid, .. }) if paid.is_empty() => Effect::Run,
+            Self::Host(HostChange::Run { .. }) => Effect::Spend,
             Self::Host(HostChange::Deed { effect, .. }) => *effect,
         }
+    }
+
+    /// A paid run is a run too.
+    pub fn effects(&self) -> impl Iterator<Item = Effect> {
+        let effect = self.effect();
+        [effect].into_iter().chain((effect == Effect::Spend).then_some(Effect::Run))
     }
 }
 

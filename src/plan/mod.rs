@@ -1,5 +1,6 @@
 //! Steps, the state machine, tokens and policy. No I/O; time is passed in.
 
+pub mod allowance;
 pub mod change;
 pub mod error;
 pub mod id;

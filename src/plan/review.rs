@@ -23,6 +23,10 @@ pub struct Review {
     pub gated: bool,
     /// A lone text edit: unless gated, it shows no more than a brief Undo.
     pub quiet: bool,
+    pub step_count: usize,
+    pub details: Completeness,
+    /// The pack that the person can allow for an hour.
+    pub pack: Option<String>,
     pub steps: Vec<Caption>,
     pub changes: Vec<Change>,
     #[ts(as = "Vec<super::change::Effect>")]
@@ -30,6 +34,17 @@ pub struct Review {
     pub warnings: Vec<Problem>,
     #[ts(type = "string")]
     pub proposed_at: Timestamp,
+}
+
+/// Whether a review has its steps, changes and warnings. A large one comes without.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Completeness {
+    #[default]
+    Whole,
+    OnRequest,
+    /// It was never applied, and history did not keep them.
+    Dropped,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]

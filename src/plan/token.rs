@@ -1,6 +1,6 @@
 //! Secrets that cannot be printed, and the digests that stand in for them.
 
-use std::fmt;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -13,12 +13,28 @@ pub struct Digest(String);
 impl Digest {
     /// Of the value's JSON, so that the parts of a tuple cannot run into each other.
     pub fn of(value: &impl Serialize) -> Self {
-        let json = serde_json::to_vec(value).expect("Duddy's own types serialise");
-        Self(hex(&Sha256::digest(json)))
+        let mut hashing = io::BufWriter::new(Hashing(Sha256::new()));
+        serde_json::to_writer(&mut hashing, value).expect("Duddy's own types serialise");
+        let Hashing(hasher) = hashing.into_inner().ok().expect("hashing cannot fail");
+        Self(hex(&hasher.finalize()))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+/// So that a large value is never held as text.
+struct Hashing(Sha256);
+
+impl io::Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

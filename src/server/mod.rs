@@ -3,6 +3,7 @@
 mod access;
 mod answer;
 pub mod keys;
+mod load;
 mod mcp;
 mod page;
 mod pairing;
@@ -29,11 +30,13 @@ struct Server {
     engine: Engine,
     keys: Arc<Keys>,
     console: Arc<pairing::Console>,
+    load: Arc<load::Load>,
 }
 
 pub fn router(engine: Engine) -> Router {
     let keys = Arc::new(Keys::in_folder(&engine.comfy.facts().data_dir));
-    let server = Server { engine, keys, console: Arc::default() };
+    let load = load::Load::start(engine.clone());
+    let server = Server { engine, keys, console: Arc::default(), load };
     let for_agents = Router::new()
         .route("/duddy/ping", get(queries::ping))
         .route("/duddy/health", get(queries::health))
@@ -65,6 +68,7 @@ pub fn router(engine: Engine) -> Router {
         .fallback(async || {
             ErrorKind::NotFound.because("There is no such route. See /duddy/capabilities.")
         })
+        .layer(from_fn_with_state(server.load.clone(), load::take_turns))
         .layer(from_fn_with_state(server.clone(), access::pack_only))
         .layer(map_response(forbid_caching))
         .with_state(server)

@@ -10,6 +10,7 @@ use super::keys::KeyFile;
 use super::{LARGEST_REQUEST, Server};
 use crate::VERSION;
 use crate::engine::store::history::MOST_PLANS;
+use crate::engine::store::room::ROOM_ON_DISK;
 use crate::engine::{Health, MOST_WAITING, kinds};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::proposal::MOST_STEPS;
@@ -53,6 +54,7 @@ pub async fn capabilities(Extension(Caller { engine, policy }): Who) -> Data<Val
             "request_values": limits::MOST_VALUES,
             "waiting_plans": MOST_WAITING,
             "history": MOST_PLANS,
+            "history_bytes": ROOM_ON_DISK,
             "plan_ttl_s": engine.settings.plan_ttl.as_secs(),
         },
     }))

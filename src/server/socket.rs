@@ -58,6 +58,7 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
 
     let writing = async {
         while let Some(text) = outgoing.next().await {
+            server.load.note_work();
             if !is_admitted() || sink.send(Message::text(text)).await.is_err() {
                 break;
             }
@@ -65,6 +66,7 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
     };
     let reading = async {
         while let Some(Ok(message)) = stream.next().await {
+            server.load.note_work();
             if !is_admitted() {
                 break;
             }
@@ -85,6 +87,7 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
         () = revoked, if admission == Admission::Paired => {}
         () = overflowed => tracing::warn!("a page stopped reading and was disconnected"),
     }
+    server.load.note_work();
 }
 
 fn hear(

@@ -89,7 +89,7 @@ impl Call for PlanWorkflow {
     }
 }
 
-/// Checks steps as duddy_plan_workflow would, and changes nothing.
+/// Checks steps as duddy_plan_workflow would, and changes nothing. `waits`: it would need Approve.
 #[derive(Deserialize, JsonSchema)]
 struct PrecheckPlan {
     #[schemars(with = "Vec<Arguments>")]

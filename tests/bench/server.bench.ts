@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cleanEnv } from "../browser/support/comfy.js";
 import { DUDDY, expect, FULL_CATALOG, Mcp, REAL_COMFYUI, test } from "../browser/support/index.js";
 import { step, TEXT_TO_IMAGE } from "../browser/support/plans.js";
-import { median, milliseconds, report } from "./figures.js";
+import { median, milliseconds, report, statusMb } from "./figures.js";
 
 const PLANS = 10_000;
 const IDLE_S = 30;
@@ -45,9 +45,6 @@ const files = {
   "custom_nodes/stopwatch/__init__.py": "NODE_CLASS_MAPPINGS = {}",
 };
 test.use({ setup: { catalog: FULL_CATALOG, files } });
-
-const residentMb = (pid?: number) =>
-  Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
 function cpuMs(pid?: number): number {
   const threads = readdirSync(`/proc/${pid}/task`);
@@ -100,7 +97,7 @@ test("`duddy mcp` from spawn to the tool list", async ({ comfy }) => {
 test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
   const pid = comfy.serverPid();
   await mcp.ok("duddy_search_nodes", { q: "load checkpoint" });
-  report("resident with the catalog, MB", residentMb(pid));
+  report("resident with the catalog, MB", statusMb(pid, "VmRSS"));
 
   const { refs } = await mcp.ok("duddy_plan_workflow", { ...TEXT_TO_IMAGE, pace: "instant" });
   for (let n = 0; n < PLANS; n++) {
@@ -115,7 +112,7 @@ test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
     expect(plan.state).toBe("done");
     for (const frames of [tab.sent, tab.received]) frames.length = 0;
   }
-  report(`resident after ${PLANS} plans, MB`, residentMb(pid));
+  report(`resident after ${PLANS} plans, MB`, statusMb(pid, "VmRSS"));
   report("plans in history", (await comfy.get("/duddy/health")).json.data.plans.stored);
 
   await sleep(2000);

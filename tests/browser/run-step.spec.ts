@@ -1,41 +1,12 @@
 // A plan runs the graph as the Run button does, and auto-queue never runs half of one.
 
-import type { Page } from "@playwright/test";
 import { type Board, CHAIN, connect, create, remove, set, step, test } from "./support/board.js";
 import { expect } from "./support/index.js";
+import { acceptRuns, drainQueue, resetQueue, setAutoQueue } from "./support/queue.js";
 
 const EXECUTE = step("execute");
 
-/** Accepts every run in ComfyUI's place, as the sandbox cannot, and returns what was sent. */
-async function acceptRuns(page: Page) {
-  const runs = [];
-  await page.route("**/api/prompt", (route) => {
-    if (route.request().method() !== "POST") return route.fallback();
-    const prompt_id = `run-${runs.push(route.request().postDataJSON())}`;
-    return route.fulfill({ json: { prompt_id, number: runs.length, node_errors: {} } });
-  });
-  return runs;
-}
-
-const setAutoQueue = (page: Page, mode: string) =>
-  page.evaluate((mode) => {
-    window.app.extensionManager.queueSettings.mode = mode;
-  }, mode);
-
-/** Tells the page that a run has come and gone, which is when "instant" starts the next. */
-const drainQueue = (page: Page) =>
-  page.evaluate(async () => {
-    for (const queue_remaining of [1, 0]) {
-      window.app.api.dispatchCustomEvent("status", { exec_info: { queue_remaining } });
-      await new Promise(requestAnimationFrame);
-    }
-  });
-
-test.afterEach(async ({ page }) => {
-  await setAutoQueue(page, "disabled");
-  await drainQueue(page);
-  await page.unroute("**/api/prompt");
-});
+test.afterEach(resetQueue);
 
 test("a plan sends what the Run button sends", async ({ board, page }) => {
   const runs = await acceptRuns(page);

@@ -4,6 +4,7 @@ mod catalog;
 mod import;
 mod layout;
 mod precheck;
+mod price;
 mod steps;
 mod views;
 mod world;

@@ -194,7 +194,7 @@ fn a_paid_node_counts_while_it_and_its_subgraph_are_active() {
     world.add("3", "Part", json!({}), json!({})).mode = Mode::Muted;
     world.add("3:1", "Paid", json!({}), json!({}));
     let paid = paid_nodes(&world.canvas, &CATALOG);
-    assert_eq!(Vec::from_iter(paid.iter().map(|node| node.id.as_str())), ["1"]);
+    assert_eq!(Vec::from_iter(paid.iter().map(|it| it.node.id.as_str())), ["1"]);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The parts that decide: the state machine, the policy, settings, and what proposals may hold.
 
+mod allowance;
 mod engine;
 mod history;
 mod limits;
 mod machine;
 mod policy;
 mod proposal;
+mod room;
 mod settings;
 mod tools;
 mod undo;

@@ -2,6 +2,7 @@
 
 import type { Change, HostChange, NodeId, Review, What } from "../../wire.js";
 import { words } from "../words/index.js";
+import { totalText } from "./price.js";
 
 export type Of<Kind extends What["kind"]> = Extract<What, { kind: Kind }>;
 
@@ -172,6 +173,7 @@ export function tally(review: Review): Count[] {
 }
 
 export function tallyText(review: Review): string {
+  if (review.details !== "whole") return words().steps(review.step_count);
   const phrases = tally(review).map(({ text }) => text);
   return phrases.join(" · ") || words().changesNothing;
 }
@@ -181,6 +183,7 @@ function hostTally(entries: Entry[]): string[] {
   const phrases = new Set<string>();
   const paid = new Set<NodeId>();
   const deeds = new Map<string, Of<"deed">>();
+  const runs = entries.flatMap(({ lead: { what } }) => (what.kind === "run" ? [what] : []));
   const sums = { run: 0, push: 0 };
   for (const { what } of entries.map(({ lead }) => lead)) {
     if (what.kind === "run") {
@@ -197,8 +200,9 @@ function hostTally(entries: Entry[]): string[] {
   return [
     sums.run > 0 && say.runs(sums.run),
     paid.size > 0 && say.paidNodes(paid.size),
+    totalText(runs),
     ...phrases,
     sums.push > 0 && say.pushes(sums.push),
     ...[...deeds.values()].map(hostPhrase),
-  ].filter((phrase) => phrase !== false);
+  ].filter((phrase) => typeof phrase === "string");
 }

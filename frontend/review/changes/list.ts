@@ -28,6 +28,7 @@ const ICONS: Record<Topic, string> = {
 };
 
 export function changeList(review: Review, pointer?: Pointer): HTMLElement {
+  if (review.details !== "whole") return el("p", "duddy-muted", words().details[review.details]);
   const sections = digest(review).map((one) => section(one, pointer));
   return el(
     "div",

@@ -5,6 +5,7 @@ import { type Child, el, folded, foreign, icon, paged } from "../dom.js";
 import { words } from "../words/index.js";
 import { abridged, diffSize, fileDiff, wordDiff } from "./diff.js";
 import { type Entry, hostPhrase, type Of } from "./digest.js";
+import { priceText, totalText } from "./price.js";
 import { propertyText, valueText } from "./values.js";
 
 const FIRST = 20;
@@ -100,7 +101,7 @@ function linkLossRow({ link, cause }: Of<"remove_link">, successor: What | undef
 
 function fileRow({ path, action, diff }: FileChange): Row {
   const line = [foreign(path, "duddy-path"), " ", note(words().fileActions[action])];
-  return { line: [...line, " ", diffSize(diff)], below: [fileDiff(diff)] };
+  return { line: [...line, " ", diff && diffSize(diff)], below: [fileDiff(diff)] };
 }
 
 function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
@@ -114,8 +115,17 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
   ];
   switch (what.kind) {
     case "run": {
-      const paid = list(what.paid, (one) => [icon("dollar"), " ", node(one), " ", name(one.type)]);
-      return { line, below: what.paid.length > 0 ? [note(say.costsMoney), paid] : [] };
+      const paid = list(what.paid, (one) => [
+        icon("dollar"),
+        " ",
+        node(one),
+        " ",
+        name(one.type),
+        " ",
+        foreign(priceText(one.price)),
+      ]);
+      const total = el("div", "duddy-name", totalText([what]));
+      return { line, below: what.paid.length > 0 ? [note(say.costsMoney), paid, total] : [] };
     }
     case "commit":
       return { line, below: [el("p", "duddy-prose", abridged(what.message)), fileDiff(what.diff)] };

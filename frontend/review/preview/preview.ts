@@ -38,7 +38,8 @@ export class Preview implements Pointer {
   }
 
   show(candidate: Plan | undefined): void {
-    const plan = candidate && isWorthDrawing(candidate) ? candidate : undefined;
+    const plan =
+      candidate?.review.details === "whole" && isWorthDrawing(candidate) ? candidate : undefined;
     if (plan !== this.#shown?.plan) {
       this.#shown = plan && { plan, scene: new Scene(plan.review.changes) };
       this.#lit.clear();

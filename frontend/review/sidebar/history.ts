@@ -61,7 +61,13 @@ class Item {
     const title = foreign(review.title, "duddy-name");
     const counts = el("span", "duddy-muted", tallyText(review));
     const summary = el("span", "duddy-item-summary", title, counts, this.#state);
-    const details = folded([summary], () => [changeList(review)]);
+    const details = folded([summary], () => {
+      const changes = el("div", "", changeList(plan.review));
+      if (plan.review.details === "on_request") {
+        void plans.fetchDetails(plan).then(() => fill(changes, changeList(plan.review)));
+      }
+      return [changes];
+    });
     this.element = el("li", "duddy-item", details, this.#undo, this.#outcome, this.#undoBack);
   }
 

@@ -7,6 +7,7 @@ import { el } from "../dom.js";
 import type { Plans } from "../plans.js";
 import { onAskFirstChange } from "../settings.js";
 import { onLanguageChange, words } from "../words/index.js";
+import { Allowed } from "./allowances.js";
 import { Connection } from "./connection.js";
 import { History } from "./history.js";
 import { Log, type LogLine } from "./log.js";
@@ -16,6 +17,7 @@ const TAB = "duddy";
 
 class Panel {
   readonly connection: Connection;
+  readonly allowed: Allowed;
   readonly history: History;
   readonly run = new Run();
   readonly log = new Log();
@@ -23,8 +25,11 @@ class Panel {
 
   constructor(link: Link, plans: Plans) {
     this.connection = new Connection(link);
+    this.allowed = new Allowed(link);
     this.history = new History(plans);
-    const parts = [this.connection, this.history, this.run, this.log].map((part) => part.element);
+    const parts = [this.connection, this.allowed, this.history, this.run, this.log].map(
+      (part) => part.element,
+    );
     const title = el("h2", "duddy-sidebar-title", "Duddy");
     const properties = { className: "duddy duddy-sidebar", lang: words().language };
     this.element = el("div", properties, title, ...parts);
@@ -65,6 +70,7 @@ export function addSidebar(link: Link, plans: Plans): void {
   link.on("history", (frame) => {
     panel?.history.replace(frame.plans.map((past) => plans.recall(past.review, past.progress)));
   });
+  link.on("allowances", ({ packs }) => panel?.allowed.update(packs));
   link.on("agent_key", ({ key }) => panel?.connection.addKey(key));
   link.on("duddy.run.progress", ({ data }) => panel?.run.update(data as RunStatus));
   link.on("duddy.log.line", ({ data }) => panel?.log.add(data as LogLine));

@@ -1,9 +1,10 @@
 // One plan in the toast. Its elements last as long as it is shown, so no click falls between two.
 
 import { shownWorkflow, showWorkflow } from "../../hooks/workflow.js";
+import type { Review } from "../../wire.js";
 import { tally, tallyText } from "../changes/digest.js";
 import { caption, changeList, type Pointer } from "../changes/list.js";
-import { button, el, fill, folded, foreign } from "../dom.js";
+import { button, el, fill, folded, foreign, reveal } from "../dom.js";
 import { offerUndo, outcome, stepText } from "../outcome.js";
 import { isProposed, isUnfinished, type Plan, type Plans } from "../plans.js";
 import { words } from "../words/index.js";
@@ -18,6 +19,8 @@ export function action(label: string, act: (click: MouseEvent) => void, look?: s
 
 export class Card {
   readonly plan: Plan;
+  /** The one that it was built from. */
+  readonly review: Review;
   readonly element: HTMLElement;
   readonly #plans: Plans;
   readonly #guard: Guard;
@@ -30,12 +33,14 @@ export class Card {
   readonly #outcome = el("div", { className: "duddy-outcome", tabIndex: 0, role: "group" });
   readonly #reason = el("input", { type: "text", maxLength: 500 });
   readonly #buttons: Record<Act, HTMLButtonElement>;
+  readonly #allow: HTMLButtonElement;
   readonly #footer: HTMLElement;
   #bodyIsOpen: boolean | undefined;
 
   constructor(plan: Plan, plans: Plans, guard: Guard, pointer: Pointer) {
     const say = words();
     this.plan = plan;
+    this.review = plan.review;
     this.#plans = plans;
     this.#guard = guard;
     this.#pointer = pointer;
@@ -56,6 +61,10 @@ export class Card {
       undoBack: action("", () => plans.undo(plan, true)),
     };
     this.#buttons.approve.onpointerdown = () => guard.pressed();
+    const allow = (click: MouseEvent) => guard.admits(click) && plans.approve(plan, true);
+    this.#allow = action(say.allowPack, allow, "duddy-allow");
+    this.#allow.title = say.allowPackHelp(reveal(plan.review.pack ?? ""));
+    this.#allow.onpointerdown = () => guard.pressed();
     this.#footer = el("div", "duddy-footer", this.#reason, ...Object.values(this.#buttons));
     this.element = el(
       "div",
@@ -68,6 +77,7 @@ export class Card {
       this.#step,
       this.#bar,
       this.#footer,
+      this.#allow,
     );
   }
 
@@ -94,7 +104,7 @@ export class Card {
       const step = review.steps[progress.cursor];
       const { within_step: within } = progress;
       const part = within?.total ? within.done / within.total : 0;
-      Object.assign(this.#bar, { max: review.steps.length, value: progress.cursor + part });
+      Object.assign(this.#bar, { max: review.step_count, value: progress.cursor + part });
       this.#bar.ariaLabel = stepText(plan);
       fill(this.#step, el("span", "duddy-name", stepText(plan)), " ", step && caption(step));
     }
@@ -102,6 +112,8 @@ export class Card {
     const { reject, approve, stop, next, undo, undoBack } = this.#buttons;
     for (const control of [this.#reason, reject, approve]) control.hidden = !proposed;
     approve.disabled = !this.#guard.isOpen || !this.#plans.canApprove(plan);
+    this.#allow.hidden = !proposed || review.pack === null;
+    this.#allow.disabled = approve.disabled;
     stop.hidden = !underWay;
     next.hidden = !underWay || review.pace !== "step";
     // Unlike `disabled`, this keeps the keyboard focus on the button from step to step.

@@ -154,7 +154,7 @@ export class Toast {
   #render(): void {
     const hadFocus = this.#element.contains(document.activeElement);
     const plan = this.#notice ? undefined : this.#queue.front;
-    if (plan !== this.#card?.plan) this.#change(plan);
+    if (plan !== this.#card?.plan || plan?.review !== this.#card?.review) this.#change(plan);
     this.#preview.show(plan);
     this.#fadeIfBrief(plan);
     this.#aside.show(plan && this.#queue.aside, plan);
@@ -172,6 +172,7 @@ export class Toast {
   #change(plan: Plan | undefined): void {
     this.#card = plan && new Card(plan, this.#plans, this.#guard, this.#preview);
     fill(this.#content, this.#card?.element);
+    if (plan) void this.#plans.fetchDetails(plan);
     if (!plan || !isProposed(plan)) return;
     this.#collapsed = false;
     this.#guard.close();

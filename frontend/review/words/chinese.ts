@@ -4,6 +4,12 @@ export const chinese: Words = {
   language: "zh-Hans",
 
   approve: "批准",
+  allowPack: "允许此节点包一小时",
+  allowPackHelp: (pack) =>
+    `应用此计划。一小时内，智能体可以写入 ${pack}、验证它并重启 ComfyUI，无需再次确认。`,
+  allowedPacks: "智能体无需确认即可修改的节点包",
+  until: (time) => `至 ${time}`,
+  takeBack: "收回",
   reject: "拒绝",
   stop: "停止",
   next: "下一步",
@@ -94,6 +100,14 @@ export const chinese: Words = {
   losesLinks: (n) => `及 ${n} 条连线`,
   linkLost: "不再匹配",
   costsMoney: "以下节点每次运行都会消耗积分：",
+  perRun: (amount) => `每次 ${amount}`,
+  priceUnknown: "价格未知",
+  about: (amount) => `约 ${amount}`,
+  inAll: (amount) => `共花费 ${amount}`,
+  details: {
+    on_request: "正在加载改动…",
+    dropped: "此计划从未应用，其改动过大，未予保留。",
+  },
   remote: "至 ",
   codeWritten: "自你上次允许运行以来，智能体写入的代码：",
   fileActions: { create: "新文件", modify: "", delete: "删除" },

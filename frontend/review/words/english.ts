@@ -12,6 +12,12 @@ export const english = {
   language: "en",
 
   approve: "Approve",
+  allowPack: "Allow this pack for an hour",
+  allowPackHelp: (pack: string) =>
+    `Applies this plan. For an hour, agents may write to ${pack}, verify it and restart ComfyUI without asking.`,
+  allowedPacks: "Packs that agents may change without asking",
+  until: (time: string) => `until ${time}`,
+  takeBack: "Take back",
   reject: "Reject",
   stop: "Stop",
   next: "Next",
@@ -101,6 +107,14 @@ export const english = {
   losesLinks: (n: number) => `and ${count(n, "link")}`,
   linkLost: "no longer fits",
   costsMoney: "Each run of these costs credits:",
+  perRun: (amount: string) => `${amount} a run`,
+  priceUnknown: "price unknown",
+  about: (amount: string) => `about ${amount}`,
+  inAll: (amount: string) => `Costs ${amount} in all`,
+  details: {
+    on_request: "Loading the changes…",
+    dropped: "It was never applied, and its changes were too large to keep.",
+  },
   remote: "to ",
   codeWritten: "Written by agents since you last let this code run:",
   fileActions: { create: "new file", modify: "", delete: "deleted" },

@@ -74,6 +74,7 @@ impl Reader {
             outputs: outputs(entry)?,
             is_output: entry["output_node"] == true,
             paid: entry["api_node"] == true,
+            tariff: serde::Deserialize::deserialize(&entry["price_badge"]).ok(),
             deprecated: entry["deprecated"] == true,
             experimental: entry["experimental"] == true,
             essential: entry["essentials_category"].is_string(),

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::search::Keywords;
+use crate::canvas::price::Tariff;
 
 #[derive(Debug, Default)]
 pub struct NodeType {
@@ -22,6 +23,7 @@ pub struct NodeType {
     pub is_output: bool,
     /// Running it costs the user money.
     pub paid: bool,
+    pub tariff: Option<Box<Tariff>>,
     pub deprecated: bool,
     pub experimental: bool,
     /// ComfyUI offers it to beginners.

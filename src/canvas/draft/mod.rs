@@ -5,6 +5,7 @@ mod copy;
 mod cycles;
 mod fold;
 mod node;
+mod paid;
 mod reactions;
 mod trace;
 

@@ -12,6 +12,7 @@ mod review;
 mod rewire;
 mod secrets;
 mod slots;
+mod undone;
 mod values;
 mod widgets;
 
@@ -21,12 +22,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use self::placement::Placement;
+pub use self::undone::correct_for_undo;
 use super::catalog::Catalog;
 use super::change::{CanvasChange, NodeLabel};
 use super::draft::{Draft, Inlet, Key};
 use super::edit::Edit;
 use super::graph::{Canvas, NodeId, NodeIdentity, Rect};
 use super::op::{CanvasStep, Op};
+use super::price::PaidNode;
 use super::problem::{Problem, ProblemKind};
 use super::word_diff::WordDiffer;
 
@@ -157,8 +160,8 @@ impl<'a> Simulation<'a> {
     }
 
     /// The nodes that would cost money if the graph ran now.
-    pub fn paid_nodes(&self) -> Vec<NodeLabel> {
-        paid_in(&self.draft)
+    pub fn paid_nodes(&self) -> Vec<PaidNode> {
+        self.draft.paid_nodes()
     }
 
     pub fn finish(mut self) -> Simulated {
@@ -252,11 +255,6 @@ impl<'a, F: FnOnce(&Draft<'a>) -> String> Hint<'a> for Search<F> {
 }
 
 /// The nodes that would cost money if this canvas ran.
-pub fn paid_nodes(canvas: &Canvas, catalog: &Catalog) -> Vec<NodeLabel> {
-    paid_in(&Draft::new(canvas, catalog))
-}
-
-fn paid_in(draft: &Draft) -> Vec<NodeLabel> {
-    let paid = draft.alive().filter(|(_, node)| node.spec.is_some_and(|spec| spec.paid));
-    paid.filter(|(key, _)| draft.runs(*key)).map(|(_, node)| node.label()).collect()
+pub fn paid_nodes(canvas: &Canvas, catalog: &Catalog) -> Vec<PaidNode> {
+    Draft::new(canvas, catalog).paid_nodes()
 }

@@ -22,6 +22,10 @@ pub struct Driver {
     pub engine: Engine,
     pub id: PlanId,
     pub(super) actions: Arc<[Action]>,
+    /// By step.
+    pub(super) on_page: Vec<bool>,
+    /// Then its steps stay in history, and are in memory only while it moves.
+    pub(super) is_large: bool,
     /// Absent if the plan does not touch the canvas.
     pub place: Option<(PageKey, WorkflowHandle)>,
     pub cancellation: CancellationToken,
@@ -39,12 +43,18 @@ impl Driver {
                 return Ok(None);
             }
             state.take_up(&id)?;
-            let (plan, actions) = (state.plan(&id)?, state.history.actions(&id)?);
-            state.history.remove_actions(&id);
+            let (plan, actions): (_, Arc<[Action]>) =
+                (state.plan(&id)?, state.history.actions(&id)?);
+            let is_large = state.history.is_large(&id);
+            if !is_large {
+                state.history.remove_actions(&id);
+            }
             Ok(Some(Self {
                 engine,
                 id,
+                on_page: actions.iter().map(Action::needs_page).collect(),
                 actions,
+                is_large,
                 place: plan.place(),
                 cancellation: plan.control.cancellation.clone(),
                 pacer: Pacer::new(plan.pace, plan.step_count()),
@@ -52,6 +62,19 @@ impl Driver {
                 connection: None,
             }))
         })
+    }
+
+    pub(super) fn set_down(&mut self) {
+        self.actions = [].into();
+        self.engine.shared.edit(|state| state.set_down(&self.id));
+    }
+
+    pub(super) fn pick_up(&mut self) -> Result<()> {
+        self.actions = self.engine.shared.edit(|state| {
+            state.take_up(&self.id)?;
+            state.history.actions(&self.id)
+        })?;
+        Ok(())
     }
 
     /// `None` once the plan has ended.

@@ -58,12 +58,9 @@ impl Driver {
         if let Some(pause) = self.pacer.pause() {
             tokio::time::timeout(pause, self.cancellation.cancelled()).await.ok();
         }
+        let on_page = self.on_page[cursor];
+        self.await_way(on_page).await?;
         let actions = self.actions.clone();
-        let on_page = match &actions[cursor] {
-            Action::Canvas(_) => true,
-            Action::Host(step) => step.needs_page(),
-        };
-        self.await_clearance(on_page, |driver, state| driver.obstacle(state, on_page)).await?;
         if on_page && self.has_reconnected() {
             return self.recall().await;
         }
@@ -82,6 +79,7 @@ impl Driver {
 
     async fn apply_alone(&mut self, index: usize, step: &HostAction) -> Moved {
         let packs = Some(self.await_claim(step.packs()).await?);
+        self.engine.check_still_allowed(&self.id)?;
         self.update(|plan| plan.machine.handle(&Event::Send { count: 1 }))?;
         self.engine.shared.flush().await.ok();
         let mut job = Job {

@@ -43,7 +43,20 @@ pub async fn await_hello() {
 }
 
 impl Driver {
-    pub(super) fn obstacle(&self, state: &State, on_page: bool) -> Option<Waiting> {
+    /// Returns when the next step may go. However many large plans wait, they hold no memory.
+    pub(super) async fn await_way(&mut self, on_page: bool) -> Moved {
+        let obstacle = |driver: &Self, state: &State| driver.obstacle(state, on_page);
+        let is_blocked = || self.engine.shared.read(|state| obstacle(self, state).is_some());
+        if !(self.is_large && (on_page && self.turn.is_none() || is_blocked())) {
+            return self.await_clearance(on_page, obstacle).await;
+        }
+        self.set_down();
+        let cleared = self.await_clearance(on_page, obstacle).await;
+        self.pick_up()?;
+        cleared
+    }
+
+    fn obstacle(&self, state: &State, on_page: bool) -> Option<Waiting> {
         if !self.plan(state)?.is_due() {
             return Some(Waiting::Next);
         }

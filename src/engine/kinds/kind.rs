@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::canvas::change::NodeLabel;
+use crate::canvas::price::PaidNode;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::engine::Engine;
 use crate::engine::claims::{Claim, Resource};
@@ -68,7 +68,7 @@ pub struct Trial<'a> {
     /// The tools, with their actions, whose rules the plan must obey too.
     pub calls: Vec<(&'static str, &'static str)>,
     /// The paid nodes at each step that runs the graph.
-    pub paid: BTreeMap<usize, Vec<NodeLabel>>,
+    pub paid: BTreeMap<usize, Vec<PaidNode>>,
     /// The packs as the steps so far will leave them.
     pub files: Option<packs::Draft>,
 }

@@ -41,6 +41,15 @@ pub fn help() -> String {
     HOST_KINDS.iter().flat_map(|(name, help)| ["\n- ", name, " ", help]).collect()
 }
 
+impl Action {
+    pub fn needs_page(&self) -> bool {
+        match self {
+            Self::Canvas(_) => true,
+            Self::Host(step) => step.needs_page(),
+        }
+    }
+}
+
 /// Writes the two enums, and the matches that hand each call to its kind.
 macro_rules! kinds {
     ($($name:literal => $variant:ident($kind:ty),)*) => {

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
+use crate::canvas::simulation::correct_for_undo;
 use crate::engine::record::{Outcome, Sequel};
 use crate::engine::undo::Undoing;
 use crate::plan::change::{Effect, What};
+use crate::plan::error::Error;
 use crate::plan::id::{PlanId, PlanName};
 use crate::plan::outcome::UndoReport;
 
@@ -44,6 +46,7 @@ impl Kind for Rollback {
         if changes.iter().any(|change| change.effect() == Effect::File) {
             trial.calls.push(("node_pack", "write"));
         }
+        correct_later_runs(&changes, trial).await?;
         let shown = changes.iter().map(What::to_string).collect();
         changes.into_iter().for_each(|change| trial.show(change));
         Ok(Self { target: plan_id.clone(), on_canvas: trial.sight.is_some(), shown })
@@ -92,4 +95,18 @@ impl Kind for Rollback {
     fn needs_page(&self) -> bool {
         self.on_canvas
     }
+}
+
+/// An undo may bring a paid node back, or take one away.
+async fn correct_later_runs(changes: &[What], trial: &mut Trial<'_>) -> Result<(), Error> {
+    let Some(sight) = trial.sight.filter(|_| !trial.paid.is_empty()) else { return Ok(()) };
+    let catalog = trial.engine.comfy.catalog().await?;
+    let on_canvas = Vec::from_iter(changes.iter().filter_map(|change| match change {
+        What::Canvas(change) => Some(change),
+        What::Host(_) => None,
+    }));
+    for (_, paid) in trial.paid.range_mut(trial.step..) {
+        correct_for_undo(paid, &on_canvas, &sight.canvas, &catalog);
+    }
+    Ok(())
 }

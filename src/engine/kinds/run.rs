@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
-use crate::canvas::change::NodeLabel;
+use crate::canvas::price::PaidNode;
 use crate::canvas::problem::ProblemKind;
 use crate::canvas::simulation::paid_nodes;
 use crate::engine::page::frames::{self, Reply, Request};
@@ -94,7 +94,7 @@ impl Kind for Execute {
 }
 
 impl Execute {
-    fn check_paid_nodes(&self, present: &[NodeLabel]) -> Result<(), Setback> {
+    fn check_paid_nodes(&self, present: &[PaidNode]) -> Result<(), Setback> {
         let sorted = |mut types: Vec<String>| {
             types.sort_unstable();
             types
@@ -110,8 +110,8 @@ impl Execute {
     }
 }
 
-fn types_of(nodes: &[NodeLabel]) -> Vec<String> {
-    nodes.iter().map(|node| node.node_type.clone()).collect()
+fn types_of(nodes: &[PaidNode]) -> Vec<String> {
+    nodes.iter().map(|paid| paid.node.node_type.clone()).collect()
 }
 
 fn queued(

@@ -9,6 +9,7 @@ use crate::canvas::graph::{Canvas, NodeId, NodeIdentity};
 use crate::canvas::import::Decoded;
 use crate::canvas::op::{CanvasStep, Expectation};
 use crate::canvas::problem::ProblemKind;
+use crate::plan::allowance::Allowances;
 use crate::plan::error::{Error, ErrorKind};
 use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
@@ -49,6 +50,17 @@ pub enum FromPage {
     Approve {
         plan_id: PlanId,
         token: Token,
+        /// Also allows the plan's pack for an hour.
+        #[serde(default)]
+        allow_pack: bool,
+    },
+    /// Takes an allowance back.
+    Disallow {
+        pack: String,
+    },
+    /// Asks for `details`: the whole review of a plan whose details are `on_request`.
+    ShowPlan {
+        plan_id: PlanId,
     },
     Reject {
         plan_id: PlanId,
@@ -157,6 +169,9 @@ pub enum ToPage<'a> {
         review: &'a Review,
         progress: Progress,
     },
+    Details {
+        review: &'a Review,
+    },
     Progress {
         progress: Progress,
     },
@@ -168,6 +183,10 @@ pub enum ToPage<'a> {
     /// Ends the `apply` request of this plan at the next step boundary.
     Halt {
         plan_id: &'a PlanId,
+    },
+    /// To a page that follows.
+    Allowances {
+        packs: &'a Allowances,
     },
     AgentKey {
         key: &'a str,

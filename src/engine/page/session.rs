@@ -10,11 +10,10 @@ use crate::engine::record::{Details, Plan, STOPPED};
 use crate::engine::state::State;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::{PageId, PlanId};
+use crate::plan::review::Review;
 use crate::plan::token::Token;
 
 const PAST_PLANS: usize = 20;
-/// A few huge plans must not fill the page's queue.
-const PAST_PLANS_BYTES: usize = 8 << 20;
 const RECENT_EVENTS: usize = 200;
 
 /// Dropping it disconnects its page.
@@ -81,7 +80,18 @@ impl Session {
             }
             FromPage::Reply { id, reply } => self.deliver(id, Answer::Reply(reply))?,
             FromPage::Results { id, results } => self.deliver(id, Answer::Results(results))?,
-            FromPage::Approve { plan_id, token } => engine.approve(&plan_id, &token)?,
+            FromPage::Approve { plan_id, token, allow_pack: true } => {
+                engine.approve_and_allow(&plan_id, &token)?;
+            }
+            FromPage::Approve { plan_id, token, .. } => engine.approve(&plan_id, &token)?,
+            FromPage::Disallow { pack } => engine.disallow(&pack)?,
+            FromPage::ShowPlan { plan_id } => engine.shared.read(|state| {
+                state.with_details(&plan_id, |plan, Details { review, .. }| {
+                    if plan.belongs_to(&key) || is_listed(state, plan, &key) {
+                        self.outbox.send(&ToPage::Details { review });
+                    }
+                })
+            })?,
             FromPage::Reject { plan_id, reason } => engine.reject(&plan_id, reason)?,
             FromPage::Stop { plan_id } => engine.stop(&plan_id, Some(STOPPED.into()))?,
             FromPage::Next { plan_id } => drop(engine.ask_for_step(&plan_id, None)?),
@@ -111,6 +121,9 @@ impl Session {
             }
             FromPage::Follow { on } => {
                 self.with_page(|page| page.follows = on)?;
+                engine
+                    .shared
+                    .read(|it| self.outbox.send(&ToPage::Allowances { packs: &it.allowances }));
                 for prefix in ["duddy.log.", "duddy.run."].into_iter().filter(|_| on) {
                     engine
                         .events(prefix, None, RECENT_EVENTS)
@@ -187,19 +200,15 @@ impl Drop for Session {
     }
 }
 
+fn is_listed(state: &State, plan: &Plan, key: &PageKey) -> bool {
+    state.pages.get(key).is_some_and(|page| plan.handle().is_none_or(|it| page.shows(it)))
+}
+
 fn past_plans(state: &State, key: &PageKey) -> Vec<PastPlan> {
-    let Some(page) = state.pages.get(key) else { return Vec::new() };
-    let here = state.plans().rev().filter(|plan| plan.handle().is_none_or(|it| page.shows(it)));
-    let past = |plan: &Plan, details: &Details| PastPlan {
-        review: details.review.clone(),
-        progress: plan.progress(),
+    let past = |plan: &Plan| {
+        let review = state.with_review(&plan.id, Review::clone).ok()?;
+        Some(PastPlan { review, progress: plan.progress() })
     };
-    let mut bytes = 0;
-    let has_room = |plan: &PastPlan| {
-        let room = bytes < PAST_PLANS_BYTES;
-        bytes += serde_json::to_vec(plan).map_or(0, |json| json.len());
-        room
-    };
-    let latest = here.take(PAST_PLANS).filter_map(|plan| state.with_details(&plan.id, past).ok());
-    latest.take_while(has_room).collect()
+    let here = state.plans().rev().filter(|plan| is_listed(state, plan, key));
+    here.take(PAST_PLANS).filter_map(past).collect()
 }

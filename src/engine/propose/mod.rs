@@ -19,13 +19,14 @@ use super::record::{Control, Details, Plan, Remainder};
 use super::state::{PROPOSED, State};
 use super::view::{Brief, ChangeLine, PlanView};
 use crate::canvas::problem::Problem;
+use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::Effects;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::machine::{Event, Gate, Machine};
 use crate::plan::policy::Policy;
 use crate::plan::proposal::Proposal;
-use crate::plan::review::Review;
+use crate::plan::review::{Completeness, Review};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -37,6 +38,8 @@ pub struct Precheck {
     pub warnings: Vec<Problem>,
     pub changes: Vec<ChangeLine>,
     pub effects: Effects,
+    /// Whether it would wait for Approve.
+    pub waits: bool,
 }
 
 /// What the steps of a proposal were made from.
@@ -132,6 +135,7 @@ impl Engine {
         let prepared = self.prepare(parsed, sight.as_ref(), false).await?;
         prepared.check_policy(policy)?;
         Ok(Precheck {
+            waits: self.shared.read(|state| state.clearance(&prepared.changes, policy).is_none()),
             changes: prepared.changes.iter().map(ChangeLine::of).collect(),
             problems: prepared.problems,
             warnings: prepared.warnings,
@@ -193,7 +197,8 @@ impl Engine {
             Some(sight) => state.pages.get(&sight.page),
             None => state.pages.latest(|page| page.is_ready() && named(page)),
         };
-        let gated = state.asks_first() || policy.approval().gates(&prepared.effects);
+        let clearance = state.clearance(&prepared.changes, policy);
+        let gated = clearance.is_none();
         if gated && page.is_none() {
             return Err(self.no_page("A person must approve this, and no ComfyUI page is open"));
         }
@@ -209,6 +214,9 @@ impl Engine {
             gated,
             quiet: matches!(&proposal.steps[..], [only] if only.kind == "set_widget_text"),
             steps: proposal.steps.iter().map(Step::caption).collect(),
+            step_count: proposal.steps.len(),
+            details: Completeness::Whole,
+            pack: pack_to_allow(&prepared.changes),
             changes: prepared.changes,
             effects: prepared.effects,
             warnings: prepared.warnings,
@@ -232,7 +240,10 @@ impl Engine {
             machine: Machine::new(proposal.steps.len(), gate),
             remainder: Remainder::default(),
             overtaken: false,
-            control: Control::of(&review),
+            control: Control {
+                allowed_packs: clearance.unwrap_or_default().packs,
+                ..Control::of(&review)
+            },
         };
         let details = Details {
             review,
@@ -271,12 +282,16 @@ fn earlier_plan(
 }
 
 fn check_room(state: &State) -> Result<()> {
-    if state.unfinished().count() < MOST_WAITING {
+    let bytes = state.unfinished().map(|plan| state.history.bytes_of(&plan.id)).sum::<usize>();
+    let full = if state.unfinished().count() >= MOST_WAITING {
+        format!("{MOST_WAITING} plans are waiting")
+    } else if bytes >= state.history.room() {
+        format!("The plans that are waiting hold {} MiB", state.history.room() >> 20)
+    } else {
         return Ok(());
-    }
-    Err(ErrorKind::TooMany.because(format!(
-        "{MOST_WAITING} plans are waiting, which is the limit. Let some end, or abort them."
-    )))
+    };
+    Err(ErrorKind::TooMany
+        .because(format!("{full}, which is the limit. Let some end, or abort them.")))
 }
 
 fn admit(state: &mut State, plan: Plan, details: Details, actions: &[Action]) -> Result<PlanView> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::canvas::catalog::Catalog;
-use crate::canvas::change::NodeLabel;
 use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
+use crate::canvas::price::PaidNode;
 use crate::canvas::problem::Problem;
 use crate::canvas::simulation::{Context, Simulated, Simulation};
 use crate::engine::Engine;
@@ -45,7 +45,7 @@ pub struct Prepared {
 /// The simulation's outcome, and the paid nodes at each `execute` and at the end.
 pub struct OnCanvas {
     pub simulated: Simulated,
-    paid: BTreeMap<usize, Vec<NodeLabel>>,
+    paid: BTreeMap<usize, Vec<PaidNode>>,
 }
 
 impl<'a> Parsed<'a> {
@@ -115,7 +115,7 @@ impl Prepared {
     pub fn is_for_one_workflow(&self) -> bool {
         let pays = |change: &Change| match &change.what {
             What::Host(HostChange::Run { paid, .. }) => {
-                paid.iter().any(|node| !node.id.is_planned())
+                paid.iter().any(|paid| !paid.node.id.is_planned())
             }
             _ => false,
         };
@@ -194,7 +194,7 @@ impl Engine {
             let what = What::Host(HostChange::Run { count, paid });
             prepared.changes.push(Change { step: parsed.steps.len() - 1, what });
         }
-        prepared.effects.extend(prepared.changes.iter().map(|change| change.what.effect()));
+        prepared.effects.extend(prepared.changes.iter().flat_map(|change| change.what.effects()));
         prepared.changes.sort_by_key(|change| change.step);
         prepared.problems.sort_by_key(|problem| problem.step);
         Ok(prepared)

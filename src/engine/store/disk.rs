@@ -4,11 +4,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::sizes::Sizes;
+
 pub type Table = TableDefinition<'static, &'static str, &'static [u8]>;
+pub const FACTS: Table = TableDefinition::new("facts");
 pub const ROWS: Table = TableDefinition::new("rows");
 
 pub type Trouble = Box<dyn std::error::Error + Send + Sync>;
@@ -21,12 +24,13 @@ pub struct Disk {
     database: RwLock<Option<Database>>,
     unwritten: Mutex<Unwritten>,
     committing: Mutex<()>,
+    sizes: Mutex<Sizes>,
 }
 
 #[derive(Clone, Default)]
 struct Unwritten {
     /// `None` removes the row.
-    rows: BTreeMap<String, Option<Arc<[u8]>>>,
+    rows: BTreeMap<String, Option<Arc<Vec<u8>>>>,
     /// Prefixes of keys that are never used again.
     dropped: Vec<String>,
     /// Why the last commit failed.
@@ -36,7 +40,23 @@ struct Unwritten {
 impl Disk {
     pub fn new(database: Database, reopen: Box<Open>) -> Self {
         let database = RwLock::new(Some(database));
-        Self { reopen, database, unwritten: Mutex::default(), committing: Mutex::default() }
+        let (unwritten, committing, sizes) = Default::default();
+        Self { reopen, database, unwritten, committing, sizes }
+    }
+
+    /// Reads every row once.
+    pub fn measure(&self) -> Stored<()> {
+        self.with_database(|database| {
+            for row in database.begin_read()?.open_table(ROWS)?.iter()? {
+                let (key, json) = row?;
+                self.sizes().set(key.value(), json.value().len());
+            }
+            Ok(())
+        })
+    }
+
+    pub fn sizes(&self) -> MutexGuard<'_, Sizes> {
+        self.sizes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Stored<Option<T>> {
@@ -65,14 +85,17 @@ impl Disk {
 
     pub fn put(&self, key: String, value: &impl Serialize) {
         let json = serde_json::to_vec(value).expect("stored types serialise");
+        self.sizes().set(&key, json.len());
         self.unwritten().rows.insert(key, Some(json.into()));
     }
 
     pub fn remove(&self, key: String) {
+        self.sizes().set(&key, 0);
         self.unwritten().rows.insert(key, None);
     }
 
     pub fn remove_all(&self, prefix: String) {
+        self.sizes().remove_all(&prefix);
         let mut unwritten = self.unwritten();
         unwritten.rows.retain(|key, _| !key.starts_with(&prefix));
         unwritten.dropped.push(prefix);
@@ -103,6 +126,36 @@ impl Disk {
         written
     }
 
+    /// Copies all that is written into an empty database, which then takes this one's place.
+    /// `install` runs with the old one closed, and gives the copy back unless it is to be reopened.
+    pub fn move_to(
+        &self,
+        mut copy: Database,
+        install: impl FnOnce(Database) -> Stored<Option<Database>>,
+    ) -> Stored<()> {
+        let _alone = self.committing.lock().unwrap_or_else(PoisonError::into_inner);
+        self.with_database(|database| {
+            let (from, to) = (database.begin_read()?, copy.begin_write()?);
+            for table in [FACTS, ROWS] {
+                let mut rows = to.open_table(table)?;
+                for row in from.open_table(table)?.iter()? {
+                    let (key, json) = row?;
+                    rows.insert(key.value(), json.value())?;
+                }
+            }
+            Ok(to.commit()?)
+        })?;
+        copy.compact(CompactionMode::Balanced)?;
+        let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
+        drop(database.take());
+        let (installed, outcome) = match install(copy) {
+            Ok(installed) => (installed, Ok(())),
+            Err(trouble) => (None, Err(trouble)),
+        };
+        *database = installed.or_else(|| (self.reopen)().ok());
+        outcome
+    }
+
     fn open_again(&self) {
         let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
         // The old handle holds the file's lock.
@@ -129,7 +182,7 @@ impl Unwritten {
         }
         for (key, row) in &self.rows {
             match row {
-                Some(json) => table.insert(key.as_str(), &**json)?,
+                Some(json) => table.insert(key.as_str(), json.as_slice())?,
                 None => table.remove(key.as_str())?,
             };
         }

@@ -11,12 +11,13 @@ use crate::canvas::graph::NodeIdentity;
 use crate::canvas::problem::Problem;
 use crate::engine::page::pages::PageKey;
 use crate::engine::record::{self, Control, Details, Plan, Refs, Remainder, StepResult};
+use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::{Change, Effects};
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::{Course, Gate, Machine};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
 use crate::plan::proposal::OnFailure;
-use crate::plan::review::{Pace, PlanState, Review};
+use crate::plan::review::{Completeness, Pace, PlanState, Review};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -131,7 +132,7 @@ pub enum Records {
     Forgotten,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Body {
     pub summary: Option<String>,
     pub notes: Option<String>,
@@ -264,19 +265,14 @@ impl Body {
 
     pub fn into_details(self, plan: &Plan, results: Vec<StepResult>) -> Details {
         let review = Review {
-            plan_id: plan.id.clone(),
-            title: plan.title.clone(),
             summary: self.summary,
             notes: self.notes,
-            workflow: plan.workflow.clone(),
-            pace: plan.pace,
-            gated: plan.gated,
             quiet: self.quiet,
+            pack: pack_to_allow(&self.changes),
             steps: self.steps.iter().map(Step::caption).collect(),
             changes: self.changes,
-            effects: plan.effects.clone(),
             warnings: self.warnings,
-            proposed_at: plan.proposed_at,
+            ..plan.outline(Completeness::Whole)
         };
         Details { review, steps: self.steps, on_failure: self.on_failure, refs: self.refs, results }
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::disk::{ROWS, Stored, Table};
+use super::disk::{FACTS, ROWS, Stored, Table};
 use super::format::{Body, Canvas, Head, Life, Outcome, Records, Sequel, Unseen, Written, key};
 use crate::canvas::graph::NodeIdentity;
 use crate::plan::change::{Change, HostChange, What};
@@ -17,7 +17,6 @@ use crate::plan::outcome::OnCanvas;
 use crate::plan::review::PlanState;
 use crate::plan::token::Digest;
 
-pub const FACTS: Table = TableDefinition::new("facts");
 const PLANS: Table = TableDefinition::new("plans");
 const CHECKPOINTS: Table = TableDefinition::new("checkpoints");
 const SUMMARIES: Table = TableDefinition::new("summaries");
@@ -203,7 +202,7 @@ fn action(mut old: Value, step: usize, changes: &[Change], on_canvas: bool) -> V
     let changes: Vec<_> = changes.iter().filter(|it| it.step == step).map(|it| &it.what).collect();
     let shown: Vec<_> = match changes.first() {
         Some(What::Host(HostChange::Run { paid, .. })) => {
-            paid.iter().map(|node| node.node_type.clone()).collect()
+            paid.iter().map(|paid| paid.node.node_type.clone()).collect()
         }
         Some(What::Host(HostChange::Deed { subjects, .. })) => subjects.clone(),
         Some(What::Host(HostChange::Verify { writes, .. } | HostChange::Restart { writes })) => {

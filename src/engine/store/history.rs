@@ -2,7 +2,9 @@
 //! under the state's lock; [`History::flush`] does the writing.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -16,6 +18,7 @@ use crate::packs::{Earlier, FileUndo};
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::proposal::MOST_STEPS;
+use crate::plan::review::Completeness;
 
 pub const MOST_PLANS: usize = 1000;
 
@@ -23,8 +26,12 @@ pub const MOST_PLANS: usize = 1000;
 pub type Plans = IndexMap<PlanId, Plan>;
 
 pub struct History {
-    disk: Arc<Disk>,
-    runtime: Handle,
+    pub(super) disk: Arc<Disk>,
+    /// Absent if it is kept in memory.
+    pub(super) path: Option<PathBuf>,
+    /// Whether the file's unused parts may still hold what a plan never wrote.
+    pub(super) has_residue: AtomicBool,
+    pub(super) runtime: Handle,
     /// By each file's whole path.
     unseen: BTreeMap<String, Unseen>,
     asks_first: bool,
@@ -34,6 +41,7 @@ pub struct History {
 
 impl History {
     pub(super) fn read(disk: Disk) -> Stored<(Self, Plans)> {
+        disk.measure()?;
         let mut plans = Plans::new();
         for (id, head) in disk.scan::<Head>(key::HEADS)? {
             plans.insert(PlanId::new(&id), head.into_plan(PlanId::new(id)));
@@ -50,6 +58,8 @@ impl History {
             asks_first: disk.get(key::ASK_FIRST)?.unwrap_or_default(),
             disk: Arc::new(disk),
             runtime: Handle::current(),
+            path: None,
+            has_residue: AtomicBool::default(),
             notice: None,
         };
         Ok((history, plans))
@@ -91,7 +101,7 @@ impl History {
     }
 
     pub fn details(&self, plan: &Plan) -> Result<Details> {
-        let body: Body = self.get(&key::body(&plan.id))?.ok_or_else(missing)?;
+        let body: Option<Body> = self.get(&key::body(&plan.id))?;
         let count = plan.cursor() + usize::from(plan.machine.course().failure.is_some());
         let mut results = Vec::new();
         while results.len() < count {
@@ -103,7 +113,14 @@ impl History {
                 break;
             }
         }
-        Ok(body.into_details(plan, results))
+        match body {
+            Some(body) => Ok(body.into_details(plan, results)),
+            None if plan.state().has_ended() && plan.cursor() == 0 => {
+                let review = plan.outline(Completeness::Dropped);
+                Ok(Details { review, ..Body::default().into_details(plan, results) })
+            }
+            None => Err(missing()),
+        }
     }
 
     pub fn actions<T: DeserializeOwned>(&self, id: &PlanId) -> Result<T> {

@@ -5,3 +5,5 @@ mod format;
 mod format1;
 pub mod history;
 mod open;
+pub mod room;
+mod sizes;

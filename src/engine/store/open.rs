@@ -9,12 +9,14 @@ use jiff::Timestamp;
 use redb::backends::InMemoryBackend;
 use redb::{CommitError, Database, DatabaseError, ReadableTable, StorageError, TableError};
 
-use super::disk::{Disk, ROWS, Stored};
+use super::disk::{Disk, FACTS, ROWS, Stored};
 use super::format::FORMAT;
-use super::format1::{self, FACTS};
+use super::format1;
 use super::history::{History, Plans};
 
 const CACHE_BYTES: usize = 1 << 20;
+/// What a file takes beside its large rows.
+const SLACK_BYTES: usize = 16 << 20;
 
 impl History {
     pub fn in_memory() -> (Self, Plans) {
@@ -48,7 +50,7 @@ impl History {
 
     fn open_file(path: &Path) -> Stored<(Self, Plans)> {
         path.parent().map(std::fs::create_dir_all).transpose()?;
-        let path = path.to_owned();
+        let (file, path) = (path, path.to_owned());
         let open = move || {
             // The server of a ComfyUI that has just restarted may hold the file a moment longer.
             for _ in 0..40 {
@@ -62,8 +64,13 @@ impl History {
             Err(DatabaseError::DatabaseAlreadyOpen)
         };
         // redb trusts the pages of a file that it has opened, and may panic on damaged ones.
-        catch_unwind(AssertUnwindSafe(|| Self::open_with(open)))
-            .unwrap_or_else(|_| Err("it is damaged".into()))
+        let (mut history, plans) = catch_unwind(AssertUnwindSafe(|| Self::open_with(open)))
+            .unwrap_or_else(|_| Err("it is damaged".into()))?;
+        // A row may take twice its size; anything beyond that is waste.
+        let length = usize::try_from(file.metadata()?.len())?;
+        history.disk.sizes().freed = length.saturating_sub(2 * history.bytes() + SLACK_BYTES);
+        history.path = Some(file.to_owned());
+        Ok((history, plans))
     }
 
     fn open_with(
@@ -90,7 +97,7 @@ fn bring_up_to_date(database: &Database) -> Stored<()> {
     Ok(transaction.commit()?)
 }
 
-fn builder() -> redb::Builder {
+pub(super) fn builder() -> redb::Builder {
     let mut builder = Database::builder();
     builder.set_cache_size(CACHE_BYTES);
     builder

@@ -1,7 +1,7 @@
 """Nodes that misbehave as third-party ones do. web/nodes.js holds their scripts."""
 
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 IMAGE = {"image": ("IMAGE",)}
 
@@ -50,7 +50,23 @@ def number(default: float, most: float) -> tuple[str, dict[str, float]]:
     return (kind, {"default": default, "min": 0, "max": most})
 
 
+class Paid(node({"size": (["small", "large"],)}, lambda **_: None)):
+    """Costs nothing, but says that it does. Only the sandbox reads a price from such a class."""
+
+    API_NODE = True
+    PRICE_BADGE: ClassVar = {
+        "engine": "jsonata",
+        "depends_on": {
+            "widgets": [{"name": "size", "type": "COMBO"}],
+            "inputs": [],
+            "input_groups": [],
+        },
+        "expr": '{"type": "usd", "usd": widgets.size = "large" ? 0.25 : 0.04}',
+    }
+
+
 NODE_CLASS_MAPPINGS = {
+    "TestPaid": Paid,
     "TestThrows": node({"text": text("calm")}, optional={**IMAGE, "trap": ("IMAGE",)}),
     "TestDropsLink": node({}),
     "TestSecret": node({"api_key": text(), "max_output_tokens": number(256, 100_000)}),
