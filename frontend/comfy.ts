@@ -56,6 +56,7 @@ export interface ComfyExtension {
   /** Runs before the first graph loads. */
   setup?(): unknown;
   nodeCreated?(node: LGraphNode): void;
+  loadedGraphNode?(node: LGraphNode, app: ComfyApp): unknown;
   afterConfigureGraph?(): unknown;
   afterLoadGraph?(): unknown;
 }
@@ -110,6 +111,7 @@ export interface ComfyApp {
   ui: { settings: EventTarget; autoQueueEnabled?: boolean };
   canvas: LGraphCanvas;
   extensionManager: ExtensionManager;
+  extensions: ComfyExtension[];
   registerExtension(extension: ComfyExtension): void;
   /** Whether litegraph is filling a graph from saved data. */
   configuringGraph: boolean;

@@ -3,6 +3,7 @@
 import { app } from "./comfy.js";
 import { onWorkflowShown } from "./hooks/workflow.js";
 import { decodeWorkflows } from "./import/index.js";
+import { showSpecimens } from "./import/specimen.js";
 import { Link } from "./link.js";
 import { showPlans } from "./review/index.js";
 import { shareSelection } from "./selection/index.js";
@@ -11,6 +12,7 @@ import { applyPlans } from "./steps/index.js";
 const link = new Link();
 applyPlans(link);
 decodeWorkflows(link);
+showSpecimens(link);
 const review = showPlans(link);
 
 app.registerExtension({

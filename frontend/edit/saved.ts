@@ -1,6 +1,7 @@
 // A node as plain data, and back again.
 
 import {
+  app,
   type LGraph,
   type LGraphNode,
   LiteGraph,
@@ -9,21 +10,85 @@ import {
   type Subgraph,
 } from "../comfy.js";
 import { copyJson } from "../graph/json.js";
+import { linksInto, linksOutOf } from "../graph/links.js";
+import { isScripted, type NodeVertex } from "../graph/vertex.js";
+import { withoutBirths } from "../hooks/births.js";
+import { shadowed } from "../hooks/shadow.js";
+import { keepingDots } from "./furniture.js";
+import { cut, tie } from "./links.js";
 
 export function saveNode(node: LGraphNode): SavedNode {
   return copyJson(node.serialize());
 }
 
+/** As Ctrl+C saves it: a script may leave out what must not be there twice. */
+export function saveCopy(node: LGraphNode): SavedNode {
+  return saveNode((isScripted(node) && node.clone()) || node);
+}
+
+/** Adds a node as Ctrl+V does, without its links. Its script may make it differ from its original. */
+export function pasteNode(graph: LGraph, saved: SavedNode): LGraphNode {
+  const node = addBlank(graph, unlinked(saved));
+  node.configure({ ...unlinked(saved), id: node.id });
+  return node;
+}
+
 /** Adds a node as loading a workflow does, but without its links. Without `id` it gets a new one. */
-export function addSavedNode(graph: LGraph, original: SavedNode, id?: string): LGraphNode {
+export function loadNode(graph: LGraph, saved: SavedNode, id?: string): LGraphNode {
+  const node = addBlank(graph, saved, id);
+  shadowed(app, { configuringGraph: true }, () => {
+    node.configure({ ...unlinked(saved), id: node.id });
+    if (isScripted(node) || !node.isVirtualNode) node.onGraphConfigured?.();
+  });
+  announceLoaded(node);
+  return node;
+}
+
+/** One extension's fault does not keep ComfyUI from loading a node. */
+export function announceLoaded(node: LGraphNode): void {
+  for (const extension of app.extensions) {
+    try {
+      extension.loadedGraphNode?.(node, app);
+    } catch (error) {
+      console.error(`Duddy: ${extension.name} failed on a loaded node.`, error);
+    }
+  }
+}
+
+/** Puts a node back where it was among the others, which is the order of drawing and of saving. */
+export function reviveNode(graph: LGraph, saved: SavedNode, id: string, index: number): LGraphNode {
+  const node = withoutBirths(() => loadNode(graph, saved, id));
+  const { nodes } = graph;
+  nodes.splice(index, 0, ...nodes.splice(nodes.lastIndexOf(node), 1));
+  return node;
+}
+
+/** Replaces a node by one loaded from `saved`, with the same id and links. */
+export function rebuild(vertex: NodeVertex, saved: SavedNode): void {
+  const { graph, id, node } = vertex;
+  const links = [...linksInto(vertex), ...linksOutOf(vertex)];
+  const [index, wasSelected] = [graph.nodes.indexOf(node), app.canvas.selectedItems.has(node)];
+  keepingDots(graph, links, () => {
+    for (const link of links) cut(graph, link, "quietly");
+    graph.remove(node);
+  });
+  const heir = reviveNode(graph, saved, id, index);
+  for (const link of links) tie(graph, link, "quietly");
+  if (wasSelected) app.canvas.select(heir);
+}
+
+function unlinked(original: SavedNode): SavedNode {
   const saved = copyJson(original);
   for (const input of saved.inputs ?? []) input.link = null;
   for (const output of saved.outputs ?? []) output.links = null;
+  return saved;
+}
+
+function addBlank(graph: LGraph, saved: SavedNode, id?: string): LGraphNode {
   // A stand-in is saved just as it was loaded, links and all.
-  const node = LiteGraph.createNode(saved.type) ?? standInFor(copyJson(id ? original : saved));
+  const node = LiteGraph.createNode(saved.type) ?? standInFor(copyJson(saved));
   if (id !== undefined) node.id = id;
   graph.add(node);
-  node.configure({ ...saved, id: node.id });
   return node;
 }
 
@@ -52,4 +117,15 @@ export function addMissingDefinitions(root: LGraph, definitions: SavedSubgraph[]
   const inner = missing.flatMap(({ id }) => root.subgraphs.get(id)?.nodes ?? []);
   for (const node of inner) node.onGraphConfigured?.();
   for (const node of inner) node.onAfterGraphConfigured?.();
+}
+
+/** The fields that litegraph itself saves. */
+const COMMON_FIELDS =
+  /^(id|type|pos|size|flags|order|mode|inputs|outputs|title|properties|widgets_values(_named)?|(bg|box)?color|shape|showAdvanced)$/;
+
+/** What a node's script adds to its saved form. */
+export function ownStateOf(saved: SavedNode): unknown {
+  return copyJson(
+    Object.fromEntries(Object.entries(saved).filter(([name]) => !COMMON_FIELDS.test(name))),
+  );
 }

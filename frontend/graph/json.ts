@@ -27,3 +27,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
 export function copyJson<T>(value: T): T {
   return JSON.parse(JSON.stringify(value));
 }
+
+export function isRecord(value: unknown): value is Record<string, JsonValue> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

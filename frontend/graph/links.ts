@@ -1,8 +1,18 @@
 // Sockets and links, alike for nodes and for the edges of a subgraph.
 
 import { type LInput, LiteGraph, type LLink, type LOutput } from "../comfy.js";
+import { birthAt } from "../hooks/births.js";
+import { type LinkLook, lookOf } from "./link-look.js";
 import { byUniqueName } from "./names.js";
-import { asSubgraph, originId, type Vertex, vertexAt, vertexOf } from "./vertex.js";
+import {
+  asSubgraph,
+  graphKey,
+  keyOf,
+  originId,
+  type Vertex,
+  vertexAt,
+  vertexOf,
+} from "./vertex.js";
 
 export interface Socket {
   name: string;
@@ -71,16 +81,68 @@ function candidatesFedBy(vertex: Vertex): Vertex[] {
   return [...[...new Set(fed)].map((target) => vertexOf(graph, target)), ...(edge ? [edge] : [])];
 }
 
-/** Asks litegraph for a link. Whether there is one afterwards is for the caller to read back. */
-export function join(from: Vertex, output: number, to: Vertex, input: Socket, via?: number): void {
-  const subgraph = asSubgraph(from.graph);
-  const slot = from.node?.outputs[output];
-  if (from.node && to.node) from.node.connect(output, to.node, input.index, via);
-  else if (to.node) subgraph?.inputs[output]?.connect(input.slot, to.node, via);
-  else if (from.node && slot) subgraph?.outputs[input.index]?.connect(slot, from.node, via);
+/** One end of a link. Scripts rename sockets and move them, so each of the two is a hint at the other. */
+export interface End {
+  id: string;
+  birth: number;
+  index: number;
+  name: string;
 }
 
-export function sever(to: Vertex, input: Socket): void {
-  if (to.node) to.node.disconnectInput(input.index);
-  else asSubgraph(to.graph)?.outputs[input.index]?.disconnect();
+/** A link as plain data. */
+export interface LinkFact {
+  id: number;
+  type: LLink["type"];
+  from: End;
+  to: End;
+  look?: LinkLook;
+  /** The last reroute dot on its way. */
+  via?: number;
+}
+
+export function linkFact(to: Vertex, input: Socket, link: LLink): LinkFact {
+  const { graph } = to;
+  const id = originId(graph, link.origin_id);
+  const source = vertexAt(graph, id);
+  const index = Number(link.origin_slot);
+  const name = String((source && outputsOf(source)[index]?.name) ?? "");
+  const look = lookOf(graph, link);
+  return {
+    id: link.id,
+    type: link.type,
+    from: { id, birth: birthAt(keyOf(graphKey(graph), id)), index, name },
+    to: {
+      id: to.id,
+      birth: birthAt(to.key),
+      index: input.index,
+      name: String(input.slot.name ?? ""),
+    },
+    ...(look && { look }),
+    ...(link.parentId != null && { via: link.parentId }),
+  };
+}
+
+export function linksInto(vertex: Vertex): LinkFact[] {
+  return inputsOf(vertex).flatMap((input) =>
+    input.link ? [linkFact(vertex, input, input.link)] : [],
+  );
+}
+
+export function linksOutOf(vertex: Vertex): LinkFact[] {
+  return feedsOf(vertex).map(({ to, input, link }) => linkFact(to, input, link));
+}
+
+export function sameNode(a: End, b: End): boolean {
+  return a.id === b.id && a.birth === b.birth;
+}
+
+/** Frontend 1.62 keeps sorting the slots on the edge of a subgraph. */
+export function sameSource({ from: a }: LinkFact, { from: b }: LinkFact): boolean {
+  return sameNode(a, b) && (a.id === "in" ? a.name === b.name : a.index === b.index);
+}
+
+/** Whether both carry the same data to the same socket, as a person would see it. */
+export function sameEnds(a: LinkFact, b: LinkFact): boolean {
+  const sameSocket = a.to.index === b.to.index || a.to.name === b.to.name;
+  return sameSource(a, b) && sameNode(a.to, b.to) && sameSocket;
 }

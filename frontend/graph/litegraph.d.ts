@@ -10,8 +10,23 @@ export interface LWidget {
   type: string;
   value: unknown;
   label?: string;
-  options?: { values?: unknown; min?: number; max?: number; step2?: number; round?: number };
+  options?: {
+    values?: unknown;
+    min?: number;
+    max?: number;
+    step2?: number;
+    round?: number;
+    /** Whether a run sends it. */
+    serialize?: boolean;
+  };
+  /** Whether it is saved with the workflow. */
   serialize?: boolean;
+  disabled?: boolean;
+  last_y?: number;
+  /** What a run sends in place of `value`. */
+  serializeValue?(node: LGraphNode, index: number): unknown;
+  /** How a widget that draws itself hears of a click. */
+  mouse?(event: PointerEvent, pos: Pair, node: LGraphNode): unknown;
   /** The `control_after_generate` widget of a seed. */
   linkedWidgets?: LWidget[];
   afterQueued?: unknown;
@@ -43,17 +58,22 @@ export interface LLink {
   target_slot: number;
   /** The last reroute on the way. */
   parentId?: number;
+  asSerialisable(): object;
 }
 
 export interface SavedReroute {
   id: number;
   parentId?: number;
   pos: Pair;
+  /** Set where a link ends on it. */
+  floating?: object;
 }
 
 export interface LReroute extends SavedReroute {
   /** The node that feeds it, if one does. */
   origin_id?: LocalId;
+  linkIds: Iterable<number>;
+  totalLinks: number;
 }
 
 /** An input or output of a subgraph, seen from inside. */
@@ -77,6 +97,15 @@ export interface SavedNode {
   [field: string]: unknown;
 }
 
+export interface NodeClass {
+  title?: string;
+  category?: string;
+  desc?: string;
+  description?: string;
+  /** ComfyUI's entry for it. */
+  nodeData?: { python_module?: string };
+}
+
 export interface LGraphNode {
   id: LocalId;
   type: string;
@@ -89,9 +118,11 @@ export interface LGraphNode {
   mode: number;
   color?: string | undefined;
   bgcolor?: string | undefined;
-  flags: { collapsed?: boolean };
+  flags: { collapsed?: boolean; [flag: string]: unknown };
   properties?: Record<string, unknown>;
   widgets?: LWidget[];
+  serialize_widgets?: boolean;
+  constructor: NodeClass;
   inputs: LInput[];
   outputs: LOutput[];
   /** Set on a subgraph node. */
@@ -111,13 +142,16 @@ export interface LGraphNode {
   getOutputNodes(output: number): LGraphNode[] | null;
   connectSlots(output: LOutput, to: LGraphNode, input: LInput, reroute?: number): unknown;
   removeInput(input: number): void;
+  removeOutput(output: number): void;
   removeWidget(widget: LWidget): void;
+  setProperty(name: string, value: unknown): void;
+  clone(): LGraphNode | null;
   disconnectOutput(output: number, to?: LGraphNode): boolean;
   connect(output: number, to: LGraphNode, input: number, reroute?: number): LLink | null;
   disconnectInput(input: number, keepReroutes?: boolean): boolean;
   getInputPos(input: number): Pair;
   getOutputPos(output: number): Pair;
-  addInput(name: string, type: string): unknown;
+  addInput(name: string, type: string, more?: object): unknown;
   addOutput(name: string, type: string): unknown;
   computeSize(): Pair;
   setSize(size: Pair): void;
@@ -134,6 +168,8 @@ export interface LGraphGroup {
   color?: string;
   pos: Pair;
   size: Pair;
+  serialize(): object;
+  configure(saved: object): void;
   resizeTo(nodes: Iterable<LGraphNode>, padding?: number): void;
 }
 
@@ -142,6 +178,9 @@ export interface LGraph {
   rootGraph: LGraph;
   nodes: LGraphNode[];
   groups: LGraphGroup[];
+  reroutes: Map<number, LReroute>;
+  /** Links that end on a reroute dot. */
+  floatingLinks: Map<number, LLink>;
   subgraphs: Map<string, Subgraph>;
   state: { lastNodeId: number; lastLinkId: number };
   getNodeById(id: LocalId): LGraphNode | null | undefined;
@@ -151,6 +190,10 @@ export interface LGraph {
   remove(item: LGraphNode | LGraphGroup): void;
   getReroute(id: number): LReroute | undefined;
   setReroute(reroute: SavedReroute & { linkIds: number[] }): unknown;
+  removeReroute(id: number): void;
+  addFloatingLink(link: LLink): unknown;
+  removeFloatingLink(link: LLink): void;
+  clear(): void;
   convertToSubgraph(nodes: Set<LGraphNode>): { subgraph: Subgraph; node: LGraphNode };
   /** On 1.49 the caller has to configure the result. */
   createSubgraph(saved: SavedSubgraph): Subgraph;
@@ -181,12 +224,16 @@ export interface LGraphCanvas {
   /** The graph that the person is looking at: the root or a subgraph. */
   graph: LGraph | null;
   default_connection_color_byType: Record<string, string | undefined>;
-  ds: { scale: number; offset: Pair };
+  ctx: CanvasRenderingContext2D;
+  ds: { scale: number; offset: Pair; toCanvasContext(context: CanvasRenderingContext2D): void };
+  pause_rendering: boolean;
   selectedItems: Set<unknown>;
   selected_nodes: Record<string, LGraphNode>;
   onDrawForeground?: ((context: CanvasRenderingContext2D, area: Box) => void) | undefined;
   onSelectionChange?: ((selected: Record<string, LGraphNode>) => void) | undefined;
   convertEventToCanvasOffset(event: MouseEvent): Pair;
+  drawNode(node: LGraphNode, context: CanvasRenderingContext2D): void;
+  select(node: LGraphNode): void;
   setGraph(graph: LGraph): void;
   setDirty(foreground: boolean, background?: boolean): void;
   animateToBounds(bounds: Box, options?: { duration?: number; zoom?: number }): void;
@@ -196,7 +243,9 @@ export interface LiteGraphGlobal {
   NODE_TITLE_HEIGHT: number;
   NODE_SLOT_HEIGHT: number;
   vueNodesMode?: boolean;
-  registered_node_types: Record<string, { nodeData?: unknown }>;
+  registered_node_types: Record<string, NodeClass>;
+  closeAllContextMenus(): void;
+  LLink: { create(saved: object): LLink };
   isValidConnection(output: string | number, input: string | number): boolean;
   uuidv4(): string;
   createNode(type: string): LGraphNode | null;

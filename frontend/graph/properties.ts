@@ -1,4 +1,4 @@
-// A node's own settings: how each is read and written.
+// What every node has: its title, looks, mode and place.
 
 import type { LGraphNode, Pair } from "../comfy.js";
 import type { Mode, Property } from "../wire.js";
@@ -6,7 +6,7 @@ import type { Mode, Property } from "../wire.js";
 export type Properties = { [P in Property as P["name"]]: P["value"] } & { pos: Pair };
 export type PropertyName = keyof Properties;
 
-const MODES: Record<Mode, number> = { active: 0, muted: 2, bypassed: 4 };
+export const MODES: Record<Mode, number> = { active: 0, muted: 2, bypassed: 4 };
 
 export function propertiesOf(node: LGraphNode): Properties {
   return {
@@ -25,41 +25,6 @@ export function propertiesOf(node: LGraphNode): Properties {
 export function pointOf(pair: Pair): Pair {
   const finite = (value: number) => (Number.isFinite(value) ? value : 0);
   return [finite(pair[0]), finite(pair[1])];
-}
-
-const WRITERS: { [N in PropertyName]: (node: LGraphNode, value: Properties[N]) => void } = {
-  title(node, title) {
-    node.title = title;
-  },
-  color(node, color) {
-    node.color = color ?? undefined;
-  },
-  bgcolor(node, color) {
-    node.bgcolor = color ?? undefined;
-  },
-  collapsed(node, collapsed) {
-    if (Boolean(node.flags.collapsed) === collapsed) return;
-    node.collapse(true);
-    // Litegraph would save a `false` that was not there before the node was collapsed.
-    if (!node.flags.collapsed) delete node.flags.collapsed;
-  },
-  mode(node, mode) {
-    node.mode = MODES[mode];
-  },
-  pos(node, [x, y]) {
-    node.pos = [x, y];
-  },
-  size(node, [width, height]) {
-    node.setSize([width, height]);
-  },
-};
-
-export function setProperty<N extends PropertyName>(
-  node: LGraphNode,
-  name: N,
-  value: Properties[N],
-): void {
-  WRITERS[name](node, value);
 }
 
 /** Points pass through single precision in places, so they are equal if no eye could tell. */

@@ -9,62 +9,71 @@ import {
   type Subgraph,
 } from "../comfy.js";
 import { birthAt } from "../hooks/births.js";
-import type { Canvas, Group, Node, NodeId, Reading, Rect } from "../wire.js";
-import { inputsOf, outputsOf, sourcesOf } from "./links.js";
+import type { Canvas, Group, Node, Reading, Rect } from "../wire.js";
+import { inputsOf, outputsOf } from "./links.js";
 import { pointOf, propertiesOf } from "./properties.js";
 import { readingOf } from "./reading.js";
-import { findSecrets } from "./secrets.js";
-import { edgesOf, originId, pathOf, titleOf, typeOf, type Vertex, vertexOf } from "./vertex.js";
+import { secretsIn } from "./secrets.js";
+import {
+  edgesOf,
+  isScripted,
+  originId,
+  pathOf,
+  titleOf,
+  typeOf,
+  type Vertex,
+  vertexOf,
+} from "./vertex.js";
 import { viewOf } from "./view.js";
-import { widgetsOf } from "./widgets.js";
+import { buttonsOf, widgetsOf } from "./widgets.js";
 
-type WidgetReader = (widget: LWidget) => Reading;
+export interface Reader {
+  widget(widget: LWidget): Reading;
+  setting(name: string, value: unknown): Reading;
+}
 
-export function readCanvas(around: NodeId[] | null): Canvas {
+/** Properties that say where a node came from, which a new node says for itself. */
+const BOOKKEEPING = ["Node name for S&R", "cnr_id", "aux_id", "ver"];
+
+export function secretKeeper(isSecret: (widget: LWidget) => boolean): Reader {
+  return {
+    widget: (widget) => readingOf(widget.value, isSecret(widget)),
+    setting: (name, value) => readingOf(value, secretsIn(name, value).length > 0),
+  };
+}
+
+/** All but the nodes. */
+export function readSurroundings(): Omit<Canvas, "nodes"> {
   const { mode, batchCount } = app.extensionManager.queueSettings;
   const runsByItself = mode === "change" || mode === "instant-running" || app.ui.autoQueueEnabled;
-  const selected = selectedPaths();
   return {
-    ...(around
-      ? readAround(app.rootGraph, selected.length === 1 ? [...around, ...selected] : around)
-      : readGraph(app.rootGraph)),
-    selected,
+    groups: readGroups(app.rootGraph),
+    selected: selectedPaths(),
     view: viewOf(),
     auto_queue: runsByItself ? Math.max(1, Math.trunc(batchCount) || 1) : null,
     vue_nodes: Boolean(LiteGraph.vueNodesMode),
-    page_types: Object.entries(LiteGraph.registered_node_types)
-      .filter(([, type]) => !type.nodeData)
-      .map(([name]) => name),
+    page_types: pageTypes(),
   };
 }
 
-/** Reads any root graph, on the canvas or not. */
-export function readGraph(
-  root: LGraph,
-  readWidget: WidgetReader = secretKeeper(root),
-): { nodes: Node[]; groups: Group[] } {
-  const nodes: Node[] = [];
-  const visit = (graph: LGraph, prefix: string, around: LGraph[]) => {
-    for (const edge of edgesOf(graph)) nodes.push(readVertex(edge, prefix, readWidget));
+/** The types that ComfyUI's catalog lacks. */
+export function pageTypes(): string[] {
+  const types = Object.entries(LiteGraph.registered_node_types);
+  return types.filter(([, type]) => !type.nodeData).map(([name]) => name);
+}
+
+/** Calls `visit` for each vertex of a root graph and, under each instance, of its subgraphs. */
+export function walk(root: LGraph, visit: (vertex: Vertex, prefix: string) => void): void {
+  const enter = (graph: LGraph, prefix: string, around: LGraph[]) => {
+    for (const edge of edgesOf(graph)) visit(edge, prefix);
     for (const node of graph.nodes) {
-      nodes.push(readVertex(vertexOf(graph, node), prefix, readWidget));
+      visit(vertexOf(graph, node), prefix);
       if (node.subgraph && !around.includes(node.subgraph)) {
-        visit(node.subgraph, `${prefix}${node.id}:`, [...around, node.subgraph]);
+        enter(node.subgraph, `${prefix}${node.id}:`, [...around, node.subgraph]);
       }
     }
   };
-  visit(root, "", []);
-  return { nodes, groups: readGroups(root) };
-}
-
-function readAround(root: LGraph, ids: NodeId[]): { nodes: Node[]; groups: Group[] } {
-  const wanted = new Set(ids);
-  const named = root.nodes
-    .filter(({ id }) => wanted.has(String(id)))
-    .map((node) => vertexOf(root, node));
-  const near = new Map([...named, ...named.flatMap(sourcesOf)].map((it) => [it.id, it]));
-  const readWidget = secretKeeper(root);
-  return { nodes: [...near.values()].map((it) => readVertex(it, "", readWidget)), groups: [] };
+  enter(root, "", []);
 }
 
 export function readGroups(graph: LGraph): Group[] {
@@ -75,14 +84,12 @@ export function readGroups(graph: LGraph): Group[] {
   }));
 }
 
-function secretKeeper(root: LGraph): WidgetReader {
-  const isSecret = findSecrets(root);
-  return (widget) => readingOf(widget.value, isSecret(widget));
-}
-
-function readVertex(vertex: Vertex, prefix: string, readWidget: WidgetReader): Node {
+export function readVertex(vertex: Vertex, prefix: string, reader: Reader): Node {
   const { graph, node } = vertex;
   const properties = node && propertiesOf(node);
+  // The label of an input of ComfyUI's is its name in the person's language.
+  const hasSocket = (widget: LWidget) =>
+    !isScripted(node) || node?.inputs.some(({ name }) => name === widget.name);
   return {
     id: prefix + vertex.id,
     birth: birthAt(vertex.key),
@@ -97,8 +104,17 @@ function readVertex(vertex: Vertex, prefix: string, readWidget: WidgetReader): N
     widgets: [...widgetsOf(node)].map(([name, widget]) => ({
       name,
       type: String(widget.type ?? ""),
-      reading: readWidget(widget),
+      reading: reader.widget(widget),
+      label:
+        widget.label && widget.label !== name && !hasSocket(widget)
+          ? String(widget.label)
+          : undefined,
     })),
+    buttons: [...buttonsOf(node).keys()],
+    settings: Object.entries(node?.properties ?? {})
+      .filter(([name, value]) => value !== undefined && !BOOKKEEPING.includes(name))
+      .map(([name, value]) => [name, reader.setting(name, value)]),
+    is_virtual: !!node?.isVirtualNode,
     inputs: inputsOf(vertex).map(({ name, slot, link }) => ({
       name,
       type: String(slot.type),

@@ -91,3 +91,12 @@ export function labelOf(vertex: Vertex): NodeLabel {
 export function nameOf(vertex: Vertex): string {
   return `${titleOf(vertex)} #${pathOf(vertex.graph, vertex.id)}`;
 }
+
+const FRONTEND_TYPES = new Set(["Note", "MarkdownNote", "Reroute", "PrimitiveNode"]);
+
+/** Whether a pack supplies the node, so that its script may do anything. */
+export function isScripted(node: LGraphNode | undefined): boolean {
+  if (!node || node.subgraph || node.last_serialization || FRONTEND_TYPES.has(node.type))
+    return false;
+  return node.constructor.nodeData?.python_module?.startsWith("custom_nodes") ?? true;
+}

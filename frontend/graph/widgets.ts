@@ -1,11 +1,43 @@
-import { app, type LGraphNode, type LWidget } from "../comfy.js";
+import type { LGraphNode, LWidget } from "../comfy.js";
+import { isRecord } from "./json.js";
 import { byUniqueName } from "./names.js";
 
 export const PRIMITIVE = "PrimitiveNode";
 
+/** One that a pack draws itself holds no value, and is called a button or was given a click handler. */
+function isButton(widget: LWidget): boolean {
+  if (widget.type === "button") return true;
+  if (!widget.mouse || widget.value) return false;
+  return [widget.type, ...Object.keys(widget)].some((name) =>
+    /button$|click(callback|handler)/i.test(name),
+  );
+}
+
 /** Buttons, labels and previews hold nothing of the person's. */
-function holdsValue({ type, name }: LWidget): boolean {
-  return type !== "button" && type !== "shim" && !String(name).startsWith("$$");
+function holdsValue(widget: LWidget): boolean {
+  return !isButton(widget) && widget.type !== "shim" && !String(widget.name).startsWith("$$");
+}
+
+export function buttonsOf(node: LGraphNode | undefined): Map<string, LWidget> {
+  return byUniqueName(node?.widgets?.filter(isButton) ?? []);
+}
+
+/**
+ * Whether its widgets are neither saved nor sent. Such a node is a control panel: it works on other
+ * nodes, and its script reads its values off them again.
+ */
+export function isPanel(node: LGraphNode | undefined): boolean {
+  return !!node?.isVirtualNode && !node.serialize_widgets && !node.subgraph;
+}
+
+/** The widgets that count up from one stem, such as `lora_1`, and hold objects. */
+export function rowsOf(node: LGraphNode, stem: string): LWidget[] {
+  return (node.widgets ?? []).filter(({ name, value }) => stemOf(name) === stem && isRecord(value));
+}
+
+/** What comes before the number that ends a name. */
+export function stemOf(name: string): string | undefined {
+  return /^(.*\D)\d+$/.exec(name)?.[1];
 }
 
 export function widgetsOf(node: LGraphNode | undefined): Map<string, LWidget> {
@@ -21,17 +53,4 @@ export function widgetsOf(node: LGraphNode | undefined): Map<string, LWidget> {
 /** The widget that says how a seed changes from run to run. */
 export function controlOf(widget: LWidget | undefined): LWidget | undefined {
   return widget?.linkedWidgets?.find((linked) => linked.afterQueued);
-}
-
-/** Sets a value as a person would, so that the widget's callback and the node's hooks fire. */
-export function writeWidget(node: LGraphNode, widget: LWidget, value: unknown): void {
-  const { canvas } = app;
-  if (widget.setValue) {
-    widget.setValue(value, { node, canvas });
-    return;
-  }
-  const old = widget.value;
-  widget.value = value;
-  widget.callback?.(widget.value, canvas, node);
-  node.onWidgetChanged?.(widget.name, widget.value, old, widget);
 }

@@ -9,8 +9,13 @@ const LONGEST_SLICE_MS = scheduling ? 1000 : 200;
 const WORK_PER_PAUSE = 8;
 
 export class Pacer {
+  readonly #longest: number;
   #slice = SHORTEST_SLICE_MS;
   #started = 0;
+
+  constructor(longestSlice = LONGEST_SLICE_MS) {
+    this.#longest = longestSlice;
+  }
 
   startSlice(): void {
     this.#started = performance.now();
@@ -30,6 +35,6 @@ export class Pacer {
     });
     port1.close();
     const earned = (performance.now() - paused) * WORK_PER_PAUSE;
-    this.#slice = Math.min(Math.max(earned, this.#slice), LONGEST_SLICE_MS);
+    this.#slice = Math.min(Math.max(earned, this.#slice), this.#longest);
   }
 }

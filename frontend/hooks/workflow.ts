@@ -8,6 +8,7 @@ import { remember } from "./memory.js";
 
 let handles = new WeakMap<ComfyWorkflow, WorkflowHandle>();
 let loadsUnderWay = 0;
+let loads = 0;
 let announced = "";
 const listeners: ((workflow: Workflow) => void)[] = [];
 const loadListeners: (() => void)[] = [];
@@ -81,6 +82,11 @@ export async function showWorkflow(handle: WorkflowHandle): Promise<boolean> {
   return true;
 }
 
+/** Rises whenever a graph is loaded over the one on the canvas. */
+export function loadCount(): number {
+  return loads;
+}
+
 /** Calls `listener` just before a graph is loaded over the one on the canvas. */
 export function beforeLoad(listener: () => void): void {
   loadListeners.push(listener);
@@ -107,6 +113,7 @@ function announce(): void {
 intercept(app, "loadGraphData", async (load) => {
   for (const listener of loadListeners) listener();
   loadsUnderWay += 1;
+  loads += 1;
   try {
     return await load();
   } finally {

@@ -1,10 +1,13 @@
 // Loads a workflow into a graph that nobody sees, and leaves no trace of it.
 
 import { app, type LGraph, type LGraphNode, LiteGraph, type LWidget } from "../comfy.js";
+import { announceLoaded } from "../edit/saved.js";
 import { toJson } from "../graph/json.js";
 import { controlOf } from "../graph/widgets.js";
 import { intercept } from "../hooks/intercept.js";
 import { settled } from "../hooks/settle.js";
+import { shadowed } from "../hooks/shadow.js";
+import { hurryTimers, timerMark } from "../hooks/timers.js";
 import type { SavedWorkflow } from "./saved.js";
 
 /** What the frontend's own loading uses of a root graph. */
@@ -12,7 +15,6 @@ interface RootGraph extends LGraph {
   events: EventTarget;
   onConfigure?: (() => void) | undefined;
   configure(saved: SavedWorkflow): void;
-  clear(): void;
 }
 
 /** While a workflow loads: what each widget held before its node got the saved values. */
@@ -45,26 +47,35 @@ export function withScratchGraph<T>(
     for (const node of nodesOf(graph)) node.onAfterGraphConfigured?.();
   };
 
-  // Nodes' scripts look for their neighbours and their values in the app's graph.
-  const restore = [
-    ...["graph", "rootGraph", "rootGraphOrUndefined"].map((name) => shadow(app, name, graph)),
-    shadow(nodeLibrary() ?? {}, "addNodeDef", () => {}),
-  ];
   const values = new Map<LWidget, unknown>();
+  const mark = timerMark();
+  const load = () => {
+    try {
+      settled(() => graph.configure(saved));
+      for (const node of nodesOf(graph)) {
+        mend(node);
+        announceLoaded(node);
+      }
+      hurryTimers(mark);
+      return read(graph, values);
+    } finally {
+      settled(() => graph.clear());
+      // Later, a timer would take the person's nodes and links for those of the same ids.
+      hurryTimers(mark);
+    }
+  };
   firstValues = values;
   try {
-    settled(() => graph.configure(saved));
-    for (const node of nodesOf(graph)) mend(node);
-    return read(graph, values);
+    return shadowed(nodeLibrary() ?? {}, { addNodeDef: () => {} }, () => asAppGraph(graph, load));
   } finally {
     firstValues = undefined;
-    try {
-      settled(() => graph.clear());
-    } finally {
-      for (const undo of restore) undo();
-      for (const type of types) delete LiteGraph.registered_node_types[type];
-    }
+    for (const type of types) delete LiteGraph.registered_node_types[type];
   }
+}
+
+/** Nodes' scripts look for their neighbours and their values in the app's graph. */
+export function asAppGraph<T>(graph: LGraph, act: () => T): T {
+  return shadowed(app, { graph, rootGraph: graph, rootGraphOrUndefined: graph }, act);
 }
 
 function nodesOf(root: LGraph): LGraphNode[] {
@@ -75,16 +86,6 @@ function nodesOf(root: LGraph): LGraphNode[] {
 function nodeLibrary(): object | undefined {
   const stores = app.extensionManager as unknown as { _p?: { _s?: Map<string, object> } };
   return stores._p?._s?.get("nodeDef");
-}
-
-/** Gives a property another value, and returns the way back. */
-function shadow(owner: object, name: string, value: unknown): () => void {
-  const own = Object.getOwnPropertyDescriptor(owner, name);
-  Object.defineProperty(owner, name, { value, configurable: true, writable: true });
-  return () => {
-    if (own) Object.defineProperty(owner, name, own);
-    else Reflect.deleteProperty(owner, name);
-  };
 }
 
 /** What ComfyUI does to each node after loading, for files from older versions. */

@@ -1,173 +1,138 @@
-// Records what one step does, side effects included, by reading each node before and after.
+// Records what an edit does to the whole workflow, with all that scripts do in answer.
+//
+// A sweep of the ledger misses nothing, but costs as much as the workflow is large. So the journal
+// also notes which nodes were reached for, and between sweeps looks at those alone.
 
-import { app, type LGraph, type LGraphGroup, type LGraphNode, LiteGraph } from "../comfy.js";
+import { app, type LGraph, type LGraphNode, LiteGraph } from "../comfy.js";
 import { saveDefinitions, saveNode } from "../edit/saved.js";
-import { sameJson } from "../graph/json.js";
 import { feedsOf, sourcesOf } from "../graph/links.js";
-import {
-  edgesOf,
-  graphKey,
-  type NodeVertex,
-  titleOf,
-  typeOf,
-  type Vertex,
-  vertexAt,
-  vertexOf,
-} from "../graph/vertex.js";
-import { birthAt } from "../hooks/births.js";
+import { isScripted, type NodeVertex, type Vertex, vertexAt, vertexOf } from "../graph/vertex.js";
+import { drawUnseen } from "../hooks/first-draw.js";
 import { intercept } from "../hooks/intercept.js";
-import { runClock } from "../hooks/seeds.js";
-import type { Changes, GroupChange, NodeChange, Remains } from "./changes.js";
-import { type Facts, factsOf } from "./facts.js";
-
-interface Entry {
-  vertex: Vertex;
-  graph: string;
-  /** Absent on what the step makes. */
-  before?: Facts;
-  remains?: Remains;
-  owns?: string;
-}
+import { finishTimers } from "../hooks/timers.js";
+import type { Changes } from "./changes.js";
+import { glance, remains, sweep } from "./ledger.js";
 
 let open: Journal | undefined;
 
 export class Journal {
-  readonly #entries = new Map<string, Entry>();
-  readonly #groups: [LGraph, LGraphGroup][] = [];
+  readonly #suspects = new Map<string, Vertex>();
+  readonly #furnished = new Set<LGraph>();
+  /** The nodes of packs that were reached for since scripts last settled. */
+  readonly #stirred = new Set<LGraphNode>();
 
-  /** While `edit` runs, nodes that litegraph links, unlinks, adds or removes are watched unasked. */
-  record(edit: () => void): void {
+  /** While `work` runs, litegraph tells the journal what it links, unlinks, adds and removes. */
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    const outer = open;
     open = this;
     try {
-      edit();
+      return await work();
     } finally {
-      open = undefined;
+      open = outer;
     }
   }
 
-  /** Call before changing anything about `vertex`. */
+  get hasStirredScripts(): boolean {
+    return this.#stirred.size > 0;
+  }
+
   watch(vertex: Vertex): void {
-    if (!this.#entries.has(vertex.key)) this.#enter(vertex, factsOf(vertex));
+    this.#suspects.set(vertex.key, vertex);
+    if (vertex.node && isScripted(vertex.node)) this.#stirred.add(vertex.node);
   }
 
-  /** A primitive loses its widget with its last link, and a reroute its type. */
-  watchInputs(vertex: Vertex): void {
-    this.watch(vertex);
-    for (const source of sourcesOf(vertex)) if (source.node?.isVirtualNode) this.watch(source);
+  watchSources(vertex: Vertex): void {
+    for (const source of [vertex, ...sourcesOf(vertex)]) this.watch(source);
   }
 
-  watchOutputs(vertex: Vertex): void {
-    this.watch(vertex);
-    for (const { to } of feedsOf(vertex)) this.watch(to);
+  watchTargets(vertex: Vertex): void {
+    for (const target of [vertex, ...feedsOf(vertex).map(({ to }) => to)]) this.watch(target);
+  }
+
+  watchFurniture(graph: LGraph): void {
+    this.#furnished.add(graph);
   }
 
   /** Call before taking a node apart. */
   preserve(vertex: NodeVertex): void {
-    this.watchInputs(vertex);
-    this.watchOutputs(vertex);
     const { graph, key, node } = vertex;
-    const entry = this.#entries.get(key);
-    if (!entry) return;
-    entry.remains ??= { saved: saveNode(node), definitions: saveDefinitions(node), index: 0 };
-    entry.remains.index = graph.nodes.indexOf(node);
-    this.#entries.delete(key);
-    this.#entries.set(key, entry);
+    this.watchSources(vertex);
+    this.watchTargets(vertex);
+    // Nodes are revived in the opposite order, each into its place.
+    this.#suspects.delete(key);
+    this.#suspects.set(key, vertex);
+    const known = remains.get(node) ?? {
+      saved: saveNode(node),
+      definitions: saveDefinitions(node),
+    };
+    remains.set(node, { ...known, index: graph.nodes.indexOf(node) });
   }
 
-  added(vertex: Vertex): void {
-    if (!this.#entries.has(vertex.key)) this.#enter(vertex, undefined);
+  /** Lets scripts finish what they have put off, or would do when a node is drawn. */
+  async settle(): Promise<void> {
+    await finishTimers();
+    const stirred = [...this.#stirred].filter((node) => node.graph);
+    for (const node of stirred) drawUnseen(node);
+    if (stirred.length > 0) await finishTimers();
+    for (const node of stirred) if (node.graph) this.watch(vertexOf(node.graph, node));
+    this.#stirred.clear();
   }
 
-  addedGroup(graph: LGraph, group: LGraphGroup): void {
-    this.#groups.push([graph, group]);
+  /** What has changed about all that was reached for. */
+  glance(): Changes {
+    const changes = glance(this.#suspects.values(), this.#furnished);
+    this.#suspects.clear();
+    this.#furnished.clear();
+    return changes;
   }
 
-  folded(members: Vertex[], into: NodeVertex): void {
-    for (const { key } of members) {
-      const remains = this.#entries.get(key)?.remains;
-      if (remains) remains.into = into.id;
-    }
-    const [host, subgraph] = [this.#entries.get(into.key), into.node.subgraph];
-    if (!host || !subgraph) return;
-    host.owns = subgraph.id;
-    for (const { key } of [
-      ...edgesOf(subgraph),
-      ...subgraph.nodes.map((node) => vertexOf(subgraph, node)),
-    ]) {
-      this.#entries.delete(key);
-    }
-    for (const edge of edgesOf(subgraph)) this.added(edge);
-    for (const node of subgraph.nodes) this.added(vertexOf(subgraph, node));
+  /** All that has changed. */
+  sweep(): Changes {
+    const [near, far] = [this.glance(), sweep()];
+    return {
+      nodes: [...near.nodes, ...far.nodes],
+      links: [...near.links, ...far.links],
+      pieces: [...near.pieces, ...far.pieces],
+    };
   }
-
-  changes(): Changes {
-    const groups = this.#groups.map(([graph, { id, title, color }]): GroupChange => {
-      return { graph: graphKey(graph), id, title, color };
-    });
-    return { nodes: [...this.#entries.values()].flatMap((entry) => changeOf(entry) ?? []), groups };
-  }
-
-  #enter(vertex: Vertex, before: Facts | undefined): void {
-    this.#entries.set(vertex.key, { vertex, graph: graphKey(vertex.graph), before });
-  }
-}
-
-function changeOf({ vertex, graph, before, remains, owns }: Entry): NodeChange | undefined {
-  const present = vertexAt(vertex.graph, vertex.id)?.node === vertex.node;
-  if (!present && !(before && remains)) return undefined;
-  const after = present ? factsOf(vertex) : undefined;
-  const differing = [...new Set([...(before?.keys() ?? []), ...(after?.keys() ?? [])])].filter(
-    (key) => !sameJson(before?.get(key), after?.get(key)),
-  );
-  if (before && after && differing.length === 0) return undefined;
-  return {
-    graph,
-    id: vertex.id,
-    birth: birthAt(vertex.key),
-    type: typeOf(vertex),
-    title: titleOf(vertex),
-    facts: Object.fromEntries(
-      differing.map((key) => [key, { old: before?.get(key), new: after?.get(key) }]),
-    ),
-    ...(!before && { made: true }),
-    ...(owns && { owns }),
-    ...(!present && { removed: remains }),
-    clock: runClock(),
-  };
 }
 
 /** Scripts also wire up nodes that are in no graph, or in a scratch one. */
-function onCanvas(node: LGraphNode): NodeVertex | undefined {
+function whileOpen(node: LGraphNode, note: (journal: Journal, vertex: NodeVertex) => void): void {
   const { graph } = node;
-  const placed = graph?.rootGraph === app.rootGraph && graph.getNodeById(node.id) === node;
-  return placed ? vertexOf(graph, node) : undefined;
+  if (!open || graph?.rootGraph !== app.rootGraph || graph.getNodeById(node.id) !== node) return;
+  if (graph.reroutes.size > 0) open.watchFurniture(graph);
+  note(open, vertexOf(graph, node));
 }
 
-function whileOpen(node: LGraphNode, note: (journal: Journal, vertex: NodeVertex) => void): void {
-  const vertex = open && onCanvas(node);
-  if (open && vertex) note(open, vertex);
+/** Also the node that feeds the input, which hears when its link goes. */
+function watchInput(journal: Journal, vertex: NodeVertex, input: unknown): void {
+  const link = typeof input === "number" && Node.prototype.getInputLink.call(vertex.node, input);
+  const source = link && vertexAt(vertex.graph, String(link.origin_id));
+  for (const end of [vertex, source]) if (end) journal.watch(end);
 }
 
 const { LGraph: Graph, LGraphNode: Node } = LiteGraph;
 
-intercept(Node.prototype, "connectSlots", (connect, from, _output, to) => {
+intercept(Node.prototype, "connectSlots", (connect, from, _output, to, input) => {
   whileOpen(from, (journal, vertex) => journal.watch(vertex));
-  whileOpen(to, (journal, vertex) => journal.watchInputs(vertex));
+  whileOpen(to, (journal, vertex) => watchInput(journal, vertex, to.inputs.indexOf(input)));
   return connect();
 });
 
-intercept(Node.prototype, "disconnectInput", (disconnect, node) => {
-  whileOpen(node, (journal, vertex) => journal.watchInputs(vertex));
+intercept(Node.prototype, "disconnectInput", (disconnect, node, input) => {
+  whileOpen(node, (journal, vertex) => watchInput(journal, vertex, input));
   return disconnect();
 });
 
 intercept(Node.prototype, "disconnectOutput", (disconnect, node) => {
-  whileOpen(node, (journal, vertex) => journal.watchOutputs(vertex));
+  whileOpen(node, (journal, vertex) => journal.watchTargets(vertex));
   return disconnect();
 });
 
-intercept(Graph.prototype, "remove", (remove, _graph, item) => {
+intercept(Graph.prototype, "remove", (remove, graph, item) => {
   if (item instanceof Node) whileOpen(item, (journal, vertex) => journal.preserve(vertex));
+  else open?.watchFurniture(graph);
   return remove();
 });
 
@@ -175,7 +140,7 @@ intercept(Graph.prototype, "add", (add, graph, item) => {
   try {
     return add();
   } finally {
-    if (item instanceof Node) whileOpen(item, (journal, vertex) => journal.added(vertex));
-    else if (graph.groups.includes(item)) open?.addedGroup(graph, item);
+    if (item instanceof Node) whileOpen(item, (journal, vertex) => journal.watch(vertex));
+    else open?.watchFurniture(graph);
   }
 });

@@ -3,6 +3,7 @@
 import { remember } from "../hooks/memory.js";
 import type { Applied, PlanId, UndoReport } from "../wire.js";
 import type { Changes } from "./changes.js";
+import { migrated } from "./migrate.js";
 
 export interface StepRecord {
   result: Applied;
@@ -31,7 +32,10 @@ const MOST_STEPS = 25_000;
 const records: Map<PlanId, PlanRecord> = new Map(
   remember("plans", { save: newestThatFit, forget: () => records.clear() }),
 );
-for (const record of records.values()) record.reloaded = true;
+for (const record of records.values()) {
+  record.reloaded = true;
+  for (const step of record.steps) step.changes &&= migrated(step.changes);
+}
 
 function newestThatFit(room: number): [PlanId, PlanRecord][] {
   let left = room;

@@ -3,6 +3,7 @@
 import type { Kept, PlanState, Progress } from "../wire.js";
 import { abridged } from "./changes/diff.js";
 import type { Tone } from "./changes/digest.js";
+import { unplannedList } from "./changes/list.js";
 import { type Child, el, foreign, icon, paged } from "./dom.js";
 import { isUnfinished, type Plan, type Plans } from "./plans.js";
 import { words } from "./words/index.js";
@@ -101,6 +102,7 @@ export function outcome(plan: Plan): Child[] {
         el("li", "", el("q", "", foreign(title))),
       ),
     isLeftForLater && el("p", "duddy-muted", say.staysUndoable),
+    can_undo && unplannedList(plan.review.unplanned),
     undo_forgotten && el("p", "duddy-muted", say.undoForgotten),
     refusal,
   ];

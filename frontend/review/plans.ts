@@ -47,6 +47,10 @@ export class Plans {
     link.on("review", ({ review, progress }) => this.#introduce(review, progress));
     link.on("details", ({ review }) => this.#detailed(review));
     link.on("progress", ({ progress }) => this.#update(progress.plan_id, { progress }));
+    link.on("unplanned", ({ plan_id, changes }) => {
+      const plan = this.#plans.get(plan_id);
+      if (plan) plan.review.unplanned = changes;
+    });
     link.on("error", ({ plan_id, error }) => plan_id && this.#update(plan_id, { refusal: error }));
     link.on("duddy.plan.proposed", ({ data }) => {
       const { plan, token } = data as { plan: { plan_id: PlanId }; token?: string };

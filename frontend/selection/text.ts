@@ -1,9 +1,9 @@
 // The whole text of one widget. A refusal is a fixed phrase, which the server explains.
 
 import { app } from "../comfy.js";
+import { follow } from "../graph/paths.js";
 import { findSecrets, REDACTED } from "../graph/secrets.js";
 import { widgetsOf } from "../graph/widgets.js";
-import { follow } from "../steps/step.js";
 import type { NodeId, ProblemKind, Reply } from "../wire.js";
 import { selectedNodes } from "./selected.js";
 

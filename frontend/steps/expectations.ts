@@ -1,19 +1,20 @@
 // Whether the things that a step touches are still as the plan found them, or as it left them.
 
 import { toJson } from "../graph/json.js";
-import { feedsOf, inputOf } from "../graph/links.js";
+import { feedsOf, inputOf, linkFact } from "../graph/links.js";
+import { follow, idsOf } from "../graph/paths.js";
 import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
 import { matchesReading } from "../graph/reading.js";
-import { keyOf, nameOf, titleOf, typeOf, type Vertex } from "../graph/vertex.js";
-import { widgetsOf } from "../graph/widgets.js";
+import { graphAt, graphKey, keyOf, nameOf, titleOf, typeOf, type Vertex } from "../graph/vertex.js";
+import { isPanel, widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun, runClock } from "../hooks/seeds.js";
 import { type Changes, factChanges, type NetChanges } from "../journal/changes.js";
-import { type Fact, type FactKey, linkFact, sameFact } from "../journal/facts.js";
+import { type Fact, type FactKey, sameFact } from "../journal/facts.js";
 import { describeFact } from "../undo/judge.js";
+import { describeLink } from "../undo/judge-links.js";
 import type { Expectation, NodeId } from "../wire.js";
 import { stale } from "./failure.js";
-import { follow, idsOf } from "./step.js";
 
 export interface PlanSoFar {
   made: Record<string, string>;
@@ -39,17 +40,25 @@ export function checkExpectations(expectations: Expectation[], plan: PlanSoFar):
 }
 
 /** The server can expect nothing of a node that it has not seen, so a step's own effect tells. */
-export function checkOverwrites({ nodes }: Changes, { net }: PlanSoFar): void {
+export function checkOverwrites({ nodes, links }: Changes, { net }: PlanSoFar): void {
   for (const change of nodes) {
     const left = net.nodes.get(keyOf(change.graph, change.id));
     if (!left?.made || change.made) continue;
     for (const [key, { old }] of factChanges(change)) {
       const planned = left.facts[key]?.new;
-      const isLayout = key === "property:pos" || key === "property:size";
+      const isLayout = /^(property:(pos|size)|sockets:)/.test(key);
       // A run moves seeds, and a script may have added a widget since.
       const isOwn = planned === undefined || (typeof old === "number" && runClock() > left.clock);
       if (isLayout || isOwn || sameFact(key, old, planned)) continue;
       throw stale(`${describeFact(key, `${change.title} #${change.id}`)} was changed`);
+    }
+  }
+  for (const { graph, id, old, new: left } of links) {
+    const where = graphAt(graph);
+    const isOnNewNode =
+      old && [old.from, old.to].some((end) => net.nodes.get(keyOf(graph, end.id))?.made);
+    if (where && old && isOnNewNode && !left && !net.link(graph, id)) {
+      throw stale(`${describeLink(where, old)} was changed`);
     }
   }
 }
@@ -58,6 +67,7 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
   const { net, made, clock } = plan;
   const localId = (path: NodeId) => idsOf(path, made).at(-1);
   const left = net.nodes.get(vertex.key);
+  const isPlanned = (link: number) => !!net.link(graphKey(vertex.graph), link)?.new;
 
   /** What an earlier step left counts; `asProposed` is for what no step has touched. */
   const compare = (key: FactKey, now: Fact, asProposed: boolean) => {
@@ -81,28 +91,40 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
       return same ? undefined : `Node #${expected.node} was replaced by ${nameOf(vertex)}`;
     }
     case "widget": {
-      if (changedByRun(vertex, expected.name, clock)) return undefined;
+      if (isPanel(vertex.node) || changedByRun(vertex, expected.name, clock)) return undefined;
       const widget = widgetsOf(vertex.node).get(expected.name);
       const asProposed = !!widget && matchesReading(widget.value, expected.reading);
-      return compare(`widget:${expected.name}`, widget && toJson(widget.value), asProposed);
+      return compare(
+        `widget:${expected.name}`,
+        widget && (toJson(widget.value) ?? null),
+        asProposed,
+      );
+    }
+    case "setting": {
+      const value = vertex.node?.properties?.[expected.name];
+      const now = value === undefined ? undefined : toJson(value);
+      return compare(`setting:${expected.name}`, now, matchesReading(value, expected.reading));
     }
     case "input": {
-      const link = inputOf(vertex, expected.name)?.link;
-      const now = link && linkFact(vertex, link);
+      const input = inputOf(vertex, expected.name);
+      const now = input?.link && linkFact(vertex, input, input.link);
       const source = expected.link ?? undefined;
       // An earlier step may have made the frontend sort the edge's slots.
       const sameOutput =
-        link?.origin_slot === source?.output || (now?.from === "in" && net.nodes.size > 0);
-      const same = now?.from === (source && localId(source.node)) && sameOutput;
-      return compare(`input:${expected.name}`, now, same);
+        now?.from.index === source?.output || (now?.from.id === "in" && net.nodes.size > 0);
+      const asProposed = now?.from.id === (source && localId(source.node)) && sameOutput;
+      // Where earlier steps moved links or sockets, only a link that none of them made is news.
+      const isOwn = now
+        ? isPlanned(now.id)
+        : net.rewired.has(vertex.key) || !!left?.facts["sockets:inputs"];
+      const what = `The link into ${expected.name || "the input"} of ${nameOf(vertex)}`;
+      return asProposed || isOwn ? undefined : `${what} was changed`;
     }
     case "feeds": {
       const known = new Set(expected.targets.map(({ node, input }) => `${localId(node)}/${input}`));
-      const added = feedsOf(vertex).find(({ to, input, link }) => {
-        const key: FactKey = `input:${input.name}`;
-        const planned = net.nodes.get(to.key)?.facts[key]?.new;
-        return !known.has(`${to.id}/${input.name}`) && !sameFact(key, linkFact(to, link), planned);
-      });
+      const added = feedsOf(vertex).find(
+        ({ to, input, link }) => !known.has(`${to.id}/${input.name}`) && !isPlanned(link.id),
+      );
       return added && `${nameOf(vertex)} was linked to ${added.input.name} of ${nameOf(added.to)}`;
     }
     case "position":

@@ -1,5 +1,7 @@
 import { messageOf } from "../errors.js";
 import { maskSecrets } from "../graph/secrets.js";
+import { isScripted, type Vertex } from "../graph/vertex.js";
+import { buttonsOf } from "../graph/widgets.js";
 import type { Failure, ProblemKind } from "../wire.js";
 
 const LONGEST_QUOTE = 600;
@@ -12,6 +14,18 @@ export class StepFailure extends Error {
     super(message);
     this.kind = kind;
   }
+}
+
+/** A failure that may pass, since the node's script may be about to bring it up to date. */
+export class NotYet extends StepFailure {}
+
+/** The node lacks a socket, a widget or a button. */
+export function lacking({ node }: Vertex, kind: ProblemKind, message: string): StepFailure {
+  if (!isScripted(node)) return new StepFailure(kind, message);
+  const buttons = [...buttonsOf(node).keys()];
+  const hint =
+    buttons.length > 0 ? ` A \`press\` of one of its buttons may add it: ${listed(buttons)}.` : "";
+  return new NotYet(kind, message + hint);
 }
 
 export function stale(what: string): StepFailure {

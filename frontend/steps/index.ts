@@ -2,12 +2,16 @@
 
 import { app, tracker } from "../comfy.js";
 import { hasPaidNode } from "../graph/paid.js";
-import { readCanvas } from "../graph/read.js";
+import { readPrompt } from "../graph/prompt.js";
+import { exclusively } from "../hooks/exclusive.js";
 import { claimMemory, saveMemory } from "../hooks/memory.js";
 import { watchPerson } from "../hooks/person.js";
 import { runClock } from "../hooks/seeds.js";
+import { finishTimers } from "../hooks/timers.js";
 import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
 import { NetChanges } from "../journal/changes.js";
+import { catchUp } from "../journal/ledger.js";
+import { readCanvas } from "../journal/mirror.js";
 import {
   changesOf,
   findRecord,
@@ -16,6 +20,7 @@ import {
   stepsFrom,
 } from "../journal/records.js";
 import type { Link } from "../link.js";
+import { UndoBreaks } from "../undo/breaks.js";
 import {
   abandonEntry,
   beginEdits,
@@ -37,7 +42,7 @@ import type {
 } from "../wire.js";
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
 import { Gate } from "./gate.js";
-import { othersQueued, queueRuns, watchRuns } from "./queue.js";
+import { holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
 import { Run, showEdits } from "./run.js";
 
 export const UNFINISHED: PlanState[] = ["proposed", "approved", "applying"];
@@ -78,17 +83,24 @@ function runOf(plan: PlanId, workflow: WorkflowHandle): Run {
   return run;
 }
 
-async function onWorkflow(
-  handle: WorkflowHandle,
-  act: () => Reply | Promise<Reply>,
-): Promise<Reply> {
-  return (await loadedWorkflow()).handle === handle ? act() : { answer: "not_shown" };
+function onWorkflow(handle: WorkflowHandle, act: () => Reply | Promise<Reply>): Promise<Reply> {
+  return exclusively(async () =>
+    (await loadedWorkflow()).handle === handle ? act() : { answer: "not_shown" },
+  );
 }
 
 function answerRequests(link: Link, gate: Gate): void {
-  link.answer("read_canvas", async ({ around }) => {
-    return { answer: "canvas", workflow: await loadedWorkflow(), canvas: readCanvas(around) };
+  link.answer("read_canvas", async ({ since }) => {
+    return exclusively(async () => ({
+      answer: "canvas",
+      workflow: await loadedWorkflow(),
+      update: readCanvas(since),
+    }));
   });
+
+  link.answer("read_prompt", ({ workflow }) =>
+    onWorkflow(workflow, async () => ({ answer: "prompt", prompt: await readPrompt() })),
+  );
 
   link.answer("apply", async (batch, id) => {
     const { plan_id, workflow, first, steps } = batch;
@@ -102,18 +114,22 @@ function answerRequests(link: Link, gate: Gate): void {
     return reply;
   });
 
-  link.answer("recall", ({ plan_id }) => {
+  link.answer("recall", async ({ plan_id }) => {
     runs.get(plan_id)?.halt();
+    // A slice under way has yet to write its record.
+    await exclusively(() => {});
     const record = findRecord(plan_id);
     const results = record?.steps.map((step) => step.result) ?? [];
     return { answer: "recalled", results, reloaded: !record || !!record.reloaded };
   });
 
   link.answer("undo", ({ plan_id, workflow, first, by }) =>
-    onWorkflow(workflow, () => {
+    onWorkflow(workflow, async () => {
       if (by && !gate.isOpen(by)) return NOT_APPROVED;
       const record = findRecord(plan_id);
-      return record ? { answer: "undone", report: undoFrom(plan_id, record, first) } : NO_RECORD;
+      return record
+        ? { answer: "undone", report: await undoFrom(plan_id, record, first) }
+        : NO_RECORD;
     }),
   );
 
@@ -121,6 +137,7 @@ function answerRequests(link: Link, gate: Gate): void {
     onWorkflow(workflow, () => {
       const record = findRecord(plan_id);
       if (!record) return NO_RECORD;
+      catchUp();
       return { answer: "changes", changes: previewUndo(new NetChanges(changesOf(record.steps))) };
     }),
   );
@@ -142,17 +159,20 @@ function answerRequests(link: Link, gate: Gate): void {
   });
 }
 
-function undoFrom(plan: PlanId, record: PlanRecord, first: number): UndoReport {
+async function undoFrom(plan: PlanId, record: PlanRecord, first: number): Promise<UndoReport> {
   const steps = stepsFrom(record, first);
   const changes = changesOf(steps);
   if (changes.length === 0 && record.undone?.first === first) return record.undone.report;
   const run = runs.get(plan);
   run?.halt();
+  await finishTimers();
+  catchUp();
   const isWholeEntry = !beginEdits(plan) && run?.stepsInEntry === steps.length && !run.queued;
-  const report = undo(new NetChanges(changes));
+  const breaks = new UndoBreaks(plan);
+  const { report } = await holdingRuns(() => undo(new NetChanges(changes), { breaks }));
   for (const step of steps) delete step.changes;
   record.undone = { first, report };
-  if (isWholeEntry && report.kept.length === 0) voidEntry();
+  if (isWholeEntry && !breaks.wasDisturbed && report.kept.length === 0) voidEntry();
   else closeEntry();
   showEdits();
   if (document.hidden) saveMemory();

@@ -3,14 +3,47 @@
 import { api, app, type PromptError, type PromptResponse } from "../comfy.js";
 import { isSecretName } from "../graph/secrets.js";
 import { intercept } from "../hooks/intercept.js";
+import { actCount } from "../hooks/person.js";
 import type { Refusal } from "../wire.js";
-import { quoted } from "./failure.js";
+import { quoted, StepFailure } from "./failure.js";
 
 const underWay = new Set<Promise<unknown>>();
 let answers: PromptResponse[] | undefined;
 
+/** While steps are applied: the person's acts until then, and whether a script tried to queue a run. */
+let hold: { acts: number; tried: boolean } | undefined;
+
+/** A run is a step of its own, which the person is shown. So none starts while `work` goes on. */
+export async function holdingRuns<T>(work: (checkNoRun: () => void) => Promise<T>): Promise<T> {
+  const held = { acts: actCount(), tried: false };
+  hold = held;
+  try {
+    return await work(() => {
+      if (!held.tried) return;
+      const message = "A script answered this step by queuing a run, which was held back.";
+      throw new StepFailure("step_failed", `${message} Use an \`execute\` step to run the graph.`);
+    });
+  } finally {
+    hold = undefined;
+  }
+}
+
+/** Once the person has acted, the run may be theirs. */
+function holdsBack(): boolean {
+  if (hold?.acts !== actCount()) return false;
+  hold.tried = true;
+  return true;
+}
+
 export function watchRuns(): void {
+  intercept(window, "fetch", (send, _window, target, options) => {
+    const request =
+      target instanceof Request ? target : { url: String(target), method: options?.method };
+    const isRun = request.method?.toUpperCase() === "POST" && /\/prompt(\?|$)/.test(request.url);
+    return isRun && holdsBack() ? Promise.reject(new Error("Duddy held this run back.")) : send();
+  });
   intercept(app, "queuePrompt", (queue) => {
+    if (holdsBack()) return Promise.resolve(false);
     const run = queue();
     const forget = () => underWay.delete(run);
     underWay.add(run);
@@ -19,6 +52,7 @@ export function watchRuns(): void {
   });
   // `app.queuePrompt` advances the seeds, but tells neither the prompt's id nor why it was refused.
   intercept(api, "queuePrompt", async (send) => {
+    if (holdsBack()) return {};
     const heard = answers;
     try {
       const answer = await send();

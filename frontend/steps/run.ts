@@ -1,30 +1,32 @@
 // One plan's way through this page, from its first step until it ends.
 
 import { app } from "../comfy.js";
-import { messageOf } from "../errors.js";
 import { graphAt, graphKey } from "../graph/vertex.js";
-import { catchUpOrdering, withoutOrdering } from "../hooks/ordering.js";
+import { exclusively } from "../hooks/exclusive.js";
+import { catchUpOrdering } from "../hooks/ordering.js";
 import { Pacer } from "../hooks/pacer.js";
 import { actCount, dragEnd, isDragging } from "../hooks/person.js";
+import { finishTimers, sleep } from "../hooks/timers.js";
 import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
 import { NetChanges } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
+import { catchUp } from "../journal/ledger.js";
 import { changesOf, openRecord, type PlanRecord } from "../journal/records.js";
 import { beginEdits } from "../undo/history.js";
-import { undo } from "../undo/undo.js";
-import type { Applied, CanvasStep, PlanId, Reply, Request, WorkflowHandle } from "../wire.js";
+import type { Applied, Expectation, PlanId, Reply, Request, WorkflowHandle } from "../wire.js";
 import { holdAutoQueue } from "./auto-queue.js";
-import { checkExpectations, checkOverwrites, type PlanSoFar } from "./expectations.js";
-import { failureOf, quoted, StepFailure } from "./failure.js";
+import { checkExpectations, type PlanSoFar } from "./expectations.js";
+import { failureOf, NotYet } from "./failure.js";
 import { Follower } from "./follow.js";
 import { learnTypes, typesCreatedBy } from "./ops/create.js";
-import { applyOp } from "./ops/index.js";
-import { Step } from "./step.js";
+import { type Planned, Slice, Unblamed } from "./slice.js";
 
 type Batch = Extract<Request, { ask: "apply" }>;
 
 /** How often the server hears that the page is alive while the person drags. */
 const HEARTBEAT_MS = 1000;
+/** Scripts that keep a node up to date by the clock do so about twice in this time. */
+const RETRY_MS = 1000;
 
 export class Run {
   readonly workflow: WorkflowHandle;
@@ -42,6 +44,8 @@ export class Run {
   readonly #follower = new Follower();
   /** Rises with each halt and each batch, which ends the batch before. */
   #turn = 0;
+  #carefulUntil = -1;
+  #retried: number | undefined;
 
   constructor(id: PlanId, workflow: WorkflowHandle, clock: number) {
     this.#id = id;
@@ -67,7 +71,7 @@ export class Run {
     if (repeated.length > 0) report(repeated);
     await learnTypes(typesCreatedBy(pending));
 
-    let ahead = [...pending.flatMap((step) => step.expects), ...batch.ahead];
+    const ahead = [...pending.flatMap((step) => step.expects), ...batch.ahead];
     try {
       while (pending.length > 0) {
         if (halted()) return { answer: "halted" };
@@ -76,9 +80,10 @@ export class Run {
         else if (shown.handle !== this.workflow) return { answer: "not_shown" };
         else if (isDragging()) await dragEnd(HEARTBEAT_MS).then(() => report([]));
         else {
-          checkExpectations(ahead, this.#soFar);
-          ahead = [];
-          this.#applySlice(pending, report);
+          const mayGo = () => !halted() && shownWorkflow()?.handle === this.workflow;
+          await exclusively<unknown>(
+            () => mayGo() && this.#applySlice(pending, ahead.splice(0), report),
+          ).catch((error) => this.#recover(error, pending[0]?.index));
         }
         if (pending.length > 0) await this.#pacer.pause();
       }
@@ -90,48 +95,53 @@ export class Run {
     }
   }
 
-  #applySlice(pending: (CanvasStep & { index: number })[], report: (results: Applied[]) => void) {
+  async #applySlice(
+    pending: Planned[],
+    ahead: Expectation[],
+    report: (results: Applied[]) => void,
+  ) {
+    // What scripts still have to do from earlier is not the plan's doing.
+    await finishTimers();
     settleHandiwork();
+    catchUp();
+    checkExpectations(ahead, this.#soFar);
     holdAutoQueue(this.#id, this.workflow);
     if (beginEdits(this.#id)) this.stepsInEntry = 0;
-    const done: Step[] = [];
     this.#pacer.startSlice();
+    const slice = new Slice({
+      plan: this.#soFar,
+      mayBeOverwritten: actCount() > this.#acts,
+      carefulUntil: this.#carefulUntil,
+      retried: this.#retried,
+      isOver: () => this.#pacer.isSliceOver(),
+    });
     try {
-      for (const step of pending) {
-        done.push(withoutOrdering(() => this.#applyStep(step, step.index)));
-        if (this.#pacer.isSliceOver()) break;
-      }
+      await slice.apply(pending);
     } finally {
-      pending.splice(0, done.length);
-      this.stepsInEntry += done.length;
-      if (done.length > 0) report(done.map((step) => step.result));
+      const steps = slice.done.map(({ step }) => step);
+      for (const { step, changes } of slice.done) {
+        this.#record.steps.push({ result: step.result, changes: new NetChanges(changes).sum() });
+      }
+      if (pending.splice(0, steps.length).some(({ ops }) => ops.length > 0))
+        this.queuedLast = false;
+      this.stepsInEntry += steps.length;
+      if (steps.length > 0) report(steps.map((step) => step.result));
       showEdits();
-      this.#follower.show(done.flatMap((step) => step.nodes));
+      this.#follower.show(steps.flatMap((step) => step.nodes));
     }
   }
 
-  /** Takes effect whole or not at all. */
-  #applyStep({ ops, expects }: CanvasStep, index: number): Step {
-    checkExpectations(expects, this.#soFar);
-    const step = new Step(index, this.#record.made);
-    try {
-      step.journal.record(() => {
-        for (const op of ops) applyOp(op, step);
-      });
-      // Until the person acts, only a node's own script can have changed it.
-      if (actCount() > this.#acts) checkOverwrites(step.journal.changes(), this.#soFar);
-    } catch (error) {
-      // A script's error may quote a secret that is about to be taken back, or one that returns.
-      const failure = error instanceof StepFailure ? error : new Error(quoted(messageOf(error)));
-      if (failure !== error) console.error(`Duddy: step ${index + 1} failed.`, error);
-      undo(new NetChanges([step.journal.changes()]));
-      throw failure;
+  /** Throws, unless the step that failed deserves another try. */
+  async #recover(error: unknown, index: number | undefined): Promise<void> {
+    if (error instanceof Unblamed) {
+      this.#carefulUntil = error.until;
+      this.#soFar.net = new NetChanges(changesOf(this.#record.steps));
+    } else if (error instanceof NotYet && this.#retried !== index) {
+      this.#retried = index;
+      await sleep(RETRY_MS);
+    } else {
+      throw error;
     }
-    const changes = step.journal.changes();
-    if (ops.length > 0) this.queuedLast = false;
-    this.#record.steps.push({ result: step.result, changes });
-    this.#soFar.net.add(changes);
-    return step;
   }
 }
 

@@ -1,55 +1,41 @@
 // What an op has at hand while its step is applied.
 
-import { app, type LGraph, type LGraphNode } from "../comfy.js";
-import {
-  graphKey,
-  keyOf,
-  type NodeVertex,
-  type Vertex,
-  vertexAt,
-  vertexOf,
-} from "../graph/vertex.js";
+import { app, type LGraph, type LGraphNode, type SavedNode } from "../comfy.js";
+import { saveNode } from "../edit/saved.js";
+import { follow, idsOf } from "../graph/paths.js";
+import { isScripted, type NodeVertex, type Vertex, vertexOf } from "../graph/vertex.js";
 import { birthAt } from "../hooks/births.js";
-import { Journal } from "../journal/journal.js";
+import type { Journal } from "../journal/journal.js";
 import type { Applied, NodeId, Op } from "../wire.js";
 import { StepFailure, stale } from "./failure.js";
+import { Shown } from "./shown.js";
 
 export type OpOf<Name extends Op["op"]> = Extract<Op, { op: Name }>;
 
-/** The ids of a path, with each `+N` replaced by the id of that step's node once there is one. */
-export function idsOf(path: NodeId, made: Record<string, string>): string[] {
-  return path.split(":").map((id) => (id.startsWith("+") ? (made[id] ?? id) : id));
-}
-
-export interface Trail {
-  /** The vertices along a path, as far as they exist. */
-  found: Vertex[];
-  /** The first that does not. */
-  missing?: { id: string; key: string };
-}
-
-export function follow(ids: string[]): Trail {
-  const found: Vertex[] = [];
-  let graph: LGraph | undefined = app.rootGraph;
-  for (const id of ids) {
-    const vertex: Vertex | undefined = graph && vertexAt(graph, id);
-    if (!vertex) return { found, missing: { id, key: graph ? keyOf(graphKey(graph), id) : "" } };
-    found.push(vertex);
-    graph = vertex.node?.subgraph;
-  }
-  return { found };
-}
-
 export class Step {
-  readonly journal = new Journal();
+  readonly journal: Journal;
   readonly result: Applied;
+  /** What the ops were asked to change. */
+  readonly shown = new Shown();
   /** The nodes that the step put on the canvas. */
   readonly nodes: LGraphNode[] = [];
+  /** The scripted nodes that the step works on, by key, as they were saved before it. */
+  readonly saved = new Map<string, { vertex: NodeVertex; saved: SavedNode }>();
+  /** Run once scripts have settled, with whether the workflow is as it was. Each may throw. */
+  readonly checks: ((isUnchanged: boolean) => void)[] = [];
+  /** The subgraph that the step made, with the nodes that went into it. */
+  fold?: { host: NodeVertex; members: Vertex[] };
+  /** A script may go on working for a moment, where nothing can hurry it. */
+  mayGoOn = false;
+  /** It was tried a moment ago, and found a script's node out of date. */
+  readonly isRetry: boolean;
   readonly #made: Record<string, string>;
 
-  constructor(index: number, made: Record<string, string>) {
-    this.result = { index, adjusted: [] };
+  constructor(index: number, made: Record<string, string>, journal: Journal, isRetry: boolean) {
+    this.result = { index, adjusted: [], unplanned: [] };
     this.#made = made;
+    this.journal = journal;
+    this.isRetry = isRetry;
   }
 
   /** The subgraph nodes on the way are watched too, since they mirror what is inside. */
@@ -59,6 +45,10 @@ export class Step {
     const vertex = found.at(-1);
     if (missing || !vertex) throw stale(`Node #${ids.join(":")} was deleted`);
     for (const each of found) this.journal.watch(each);
+    const { key, node } = vertex;
+    if (node && isScripted(node) && !this.saved.has(key) && !this.shown.nodes.has(key)) {
+      this.saved.set(key, { vertex: { ...vertex, node }, saved: saveNode(node) });
+    }
     return vertex;
   }
 
@@ -88,6 +78,7 @@ export class Step {
   made(path: NodeId, { id, key, node }: NodeVertex): void {
     this.#made[path.slice(path.lastIndexOf(":") + 1)] = id;
     this.result.node = { id: idsOf(path, this.#made).join(":"), birth: birthAt(key) };
+    this.shown.nodes.add(key);
     this.nodes.push(node);
   }
 }

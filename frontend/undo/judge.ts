@@ -1,67 +1,57 @@
-// Decides, for one graph, which of a plan's changes are still as it left them. Changes nothing.
+// Decides, for one graph, which changes are still as they were left. Changes nothing.
 
-import type { LGraph, LGraphGroup } from "../comfy.js";
+import type { LGraph, SavedNode } from "../comfy.js";
+import { ownStateOf } from "../edit/saved.js";
+import { pairUp } from "../edit/sockets.js";
+import { piecesOf } from "../graph/furniture.js";
 import { sameJson } from "../graph/json.js";
-import { feedsOf } from "../graph/links.js";
-import {
-  edgesOf,
-  graphKey,
-  keyOf,
-  type NodeVertex,
-  nameOf,
-  pathOf,
-  typeOf,
-  type Vertex,
-  vertexAt,
-  vertexOf,
-} from "../graph/vertex.js";
+import type { End } from "../graph/links.js";
+import { graphKey, keyOf, type NodeVertex, nameOf, pathOf, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun } from "../hooks/seeds.js";
-import { factChanges, type NetChanges, type NodeChange } from "../journal/changes.js";
 import {
-  asLink,
-  type Fact,
-  type FactKey,
-  type Facts,
-  factsOf,
-  linkFact,
-  parseKey,
-  sameFact,
-  sameSource,
-} from "../journal/facts.js";
-import { handiworkOn } from "../journal/handiwork.js";
+  factChanges,
+  type NetChanges,
+  type NodeChange,
+  type PieceChange,
+} from "../journal/changes.js";
+import { type Fact, type FactKey, parseKey, sameFact, socketsIn } from "../journal/facts.js";
+import { type Sighting, sightingOf } from "../journal/ledger.js";
 import type { Kept } from "../wire.js";
+import { judgeLinks, type Rewiring } from "./judge-links.js";
+import { Inspector } from "./work.js";
 
 /** A node whose facts go back. */
 export interface Reset {
   change: NodeChange;
-  /** Its facts now; none if it has to be revived first. */
-  now: Facts;
-  /** All its facts as they shall be, so that side effects of the undo are put right too. */
-  wanted: Facts;
-  /** Those that differ. */
-  keys: FactKey[];
+  /** Those that differ, as they shall be. */
+  wanted: Map<FactKey, Fact>;
+  /** What to load it from, if its facts cannot be written. */
+  mould?: SavedNode;
+  /** Its script saves state that no fact holds, and that has to go back too. */
+  needsMould: boolean;
 }
 
-export interface Verdict {
+export interface Verdict extends Rewiring {
   graph: LGraph;
   remove: NodeVertex[];
   revive: NodeChange[];
   resets: Reset[];
-  groups: LGraphGroup[];
+  pieces: PieceChange[];
   kept: Kept[];
 }
 
-const CHANGED = "It was changed after the plan.";
+export const CHANGED = "It was changed after the plan.";
 
 export function describeFact(key: FactKey, node: string): string {
   const { kind, name } = parseKey(key);
-  if (kind === "input") return `The link into ${name || "the input"} of ${node}`;
   if (kind === "property") return `The ${name === "pos" ? "position" : name} of ${node}`;
-  return `${name} of ${node}`;
+  if (kind === "setting") return `The property ${name} of ${node}`;
+  return `${kind === "sockets" ? "The " : ""}${name} of ${node}`;
 }
 
+/** The ledger must be up to date. */
 export function judge(graph: LGraph, net: NetChanges): Verdict {
   return new Judge(graph, net).verdict();
 }
@@ -79,82 +69,59 @@ class Judge {
   }
 
   verdict(): Verdict {
-    const here = graphKey(this.#graph);
+    const [graph, here] = [this.#graph, graphKey(this.#graph)];
     const changes = [...this.#net.nodes.values()].filter((change) => change.graph === here);
     const existed = changes.filter((change) => !change.made);
-    for (const change of changes) if (change.made && !change.removed) this.#judgeMade(change);
+    const inspector = new Inspector(this.#net);
+    for (const change of changes)
+      if (change.made && !change.removed) this.#judgeMade(change, inspector);
     for (const change of existed) if (change.removed) this.#judgeRemoved(change);
     const resets = existed.flatMap((change) => this.#judgeFacts(change) ?? []);
+    const rewiring = judgeLinks(graph, this.#net, (end) => this.#fateOf(end), resets);
     return {
-      graph: this.#graph,
+      ...rewiring,
+      graph,
       remove: [...this.#remove.values()],
       revive: [...this.#revive.values()],
       resets,
-      groups: this.#judgeGroups(),
+      pieces: this.#judgePieces(),
       kept: this.#kept,
     };
   }
 
-  #live({ id, birth, type }: NodeChange): Vertex | undefined {
-    const vertex = vertexAt(this.#graph, id);
-    return vertex && birthAt(vertex.key) === birth && typeOf(vertex) === type ? vertex : undefined;
+  #live({ id, birth, type }: NodeChange): Sighting | undefined {
+    const sighting = sightingOf(this.#graph, id);
+    return sighting?.birth === birth && sighting.type === type ? sighting : undefined;
   }
 
-  #judgeMade(change: NodeChange): void {
-    const vertex = this.#live(change);
-    if (!vertex?.node) return;
-    const why = this.#workOn(vertex, change);
+  #fateOf({ id, birth }: End): "stays" | "goes" | "folded" {
+    if (this.#revive.has(id)) return "stays";
+    if (sightingOf(this.#graph, id)?.birth === birth)
+      return this.#remove.has(id) ? "goes" : "stays";
+    const change = this.#net.nodes.get(keyOf(graphKey(this.#graph), id));
+    return change && !this.#isReleased(change) ? "folded" : "goes";
+  }
+
+  #judgeMade(change: NodeChange, inspector: Inspector): void {
+    const sighting = this.#live(change);
+    if (!sighting?.vertex.node) return;
+    const { vertex } = sighting;
+    const why = inspector.workOn(sighting, change);
     if (why) this.#kept.push({ what: nameOf(vertex), why });
-    else this.#remove.set(vertex.id, vertexOf(vertex.graph, vertex.node));
-  }
-
-  /** What was done to a node since the plan made it, other than moving and resizing it. */
-  #workOn(vertex: Vertex, change: NodeChange): string | undefined {
-    const byHand = new Set<string>(handiworkOn(vertex));
-    for (const [key, now] of factsOf(vertex)) {
-      const { kind, name } = parseKey(key);
-      const left = change.facts[key]?.new;
-      if (key === "property:pos" || key === "property:size" || sameFact(key, now, left)) continue;
-      // Scripts add widgets late.
-      if (kind === "widget" && left === undefined && !byHand.has(key)) continue;
-      if (kind === "input") {
-        if (now) return "It was wired to another node after the plan.";
-      } else if (kind !== "widget" || isTypedIn(vertex, name, change.clock)) {
-        return `Its ${name} was changed after the plan.`;
-      }
-    }
-    for (const { to, input, link } of feedsOf(vertex)) {
-      const planned = this.#net.nodes.get(to.key)?.facts[`input:${input.name}`]?.new;
-      if (!sameSource(asLink(planned), linkFact(to, link))) {
-        return "It was wired to another node after the plan.";
-      }
-    }
-    if ([...byHand].some((field) => field.startsWith("setting:"))) {
-      return "Its properties were changed after the plan.";
-    }
-    const inside = change.owns ? vertex.node?.subgraph : undefined;
-    return inside && this.#hasWorkIn(inside)
-      ? "Its contents were changed after the plan."
-      : undefined;
-  }
-
-  #hasWorkIn(graph: LGraph): boolean {
-    const vertices = [...edgesOf(graph), ...graph.nodes.map((node) => vertexOf(graph, node))];
-    return vertices.some((vertex) => {
-      const change = this.#net.nodes.get(vertex.key);
-      return !change || this.#workOn(vertex, change) !== undefined;
-    });
+    else this.#remove.set(vertex.id, vertexOf(vertex.graph, sighting.vertex.node));
   }
 
   #judgeRemoved(change: NodeChange): void {
     // Ctrl+Z brought it back, or it lives on in a subgraph that stays or was unpacked.
     if (this.#live(change) || !this.#isReleased(change)) return;
     if (
-      vertexAt(this.#graph, change.id) ||
+      sightingOf(this.#graph, change.id) ||
       birthAt(keyOf(change.graph, change.id)) !== change.birth
     ) {
-      const what = `The deletion of ${change.title} #${pathOf(this.#graph, change.id)}`;
-      this.#kept.push({ what, why: "Another node has taken its id." });
+      this.#kept.push({
+        what: `The deletion of ${this.#nameOf(change)}`,
+        why: "Another node has taken its id.",
+      });
     } else {
       this.#revive.set(change.id, change);
     }
@@ -167,89 +134,100 @@ class Judge {
   }
 
   #judgeFacts(change: NodeChange): Reset | undefined {
-    const vertex = change.removed ? undefined : this.#live(change);
-    if (!vertex && !this.#revive.has(change.id)) return undefined;
-    const now: Facts = vertex ? factsOf(vertex) : new Map();
-    const keys: FactKey[] = [];
-    const kept = new Map<FactKey, string>();
+    if (this.#revive.has(change.id)) {
+      const wanted = new Map(factChanges(change).map(([key, { old }]) => [key, old]));
+      return { change, wanted, needsMould: false };
+    }
+    const sighting = change.removed ? undefined : this.#live(change);
+    if (!sighting) return undefined;
+    const { vertex, facts } = sighting;
+    const wanted = new Map<FactKey, Fact>();
+    /** The names of the widgets and sockets that hold the person's work. */
+    const inUse = this.#socketsInUse(sighting, change);
     for (const [key, { old, new: left }] of factChanges(change)) {
-      const fact = now.get(key);
-      if (sameJson(fact, old)) continue;
-      if (vertex && !this.#isAsLeft(vertex, key, fact, left, change.clock)) {
-        if (!sameFact(key, fact, old) && !isIncidental(key, change)) kept.set(key, CHANGED);
-      } else if (this.#hasSource(key, old)) {
-        keys.push(key);
-      } else {
-        kept.set(key, "The node that fed it before is gone.");
+      const [{ kind, name }, now] = [parseKey(key), facts.get(key)];
+      if (sameJson(now, old) || sameJson(left, old)) continue;
+      if (
+        sameFact(key, now, left) ||
+        (kind === "widget" && changedByRun(vertex, name, change.clock))
+      ) {
+        wanted.set(key, old);
+      } else if (!sameFact(key, now, old) && !isIncidental(key, change)) {
+        this.#kept.push({ what: describeFact(key, this.#nameOf(change)), why: CHANGED });
+        if (kind === "widget" && (old === undefined || left === undefined || name.includes(".")))
+          inUse.push(name);
       }
     }
-    const free = keys.filter((key) => !isBoundTo(key, [...kept.keys()], change));
-    for (const [key, why] of kept) {
-      // The report already says that the subgraph stays, and its links stay with it.
-      if (this.#isFolded(key, change.facts[key]?.old)) continue;
-      const what = describeFact(key, `${change.title} #${pathOf(this.#graph, change.id)}`);
-      this.#kept.push({ what, why });
-    }
-    const wanted: Facts = new Map(now);
-    for (const key of free) wanted.set(key, change.facts[key]?.old);
-    return free.length > 0 ? { change, now, wanted, keys: free } : undefined;
+    for (const key of wanted.keys()) if (reshapes(key, inUse, sighting, change)) wanted.delete(key);
+
+    const { old: mould, new: saved } = inUse.length > 0 ? {} : (change.saved ?? {});
+    const own = vertex.node && saved && ownStateOf(vertex.node.serialize());
+    const needsMould =
+      !!mould && !!saved && sameJson(own, ownStateOf(saved)) && !sameJson(own, ownStateOf(mould));
+    return wanted.size > 0 || needsMould ? { change, wanted, mould, needsMould } : undefined;
   }
 
-  #isAsLeft(vertex: Vertex, key: FactKey, now: Fact, left: Fact, clock: number): boolean {
-    if (sameFact(key, now, left)) return true;
-    const { kind, name } = parseKey(key);
-    return kind === "widget" && changedByRun(vertex, name, clock);
+  /** The inputs that came with the changes, and that the person has linked since. */
+  #socketsInUse({ facts, links }: Sighting, change: NodeChange): string[] {
+    const old = change.facts["sockets:inputs"]?.old;
+    if (!old) return [];
+    const staying = pairUp(socketsIn(facts.get("sockets:inputs")), socketsIn(old));
+    const theirs = links.filter(
+      ({ id, to }) => !this.#net.link(change.graph, id) && !staying.includes(to.index),
+    );
+    return theirs.map(({ to }) => to.name);
   }
 
-  #hasSource(key: FactKey, old: Fact): boolean {
-    const link = key.startsWith("input:") ? asLink(old) : undefined;
-    if (!link || this.#revive.has(link.from)) return true;
-    const source = vertexAt(this.#graph, link.from);
-    return !!source && birthAt(source.key) === link.birth && !this.#remove.has(link.from);
-  }
-
-  #isFolded(key: FactKey, old: Fact): boolean {
-    const from = key.startsWith("input:") ? asLink(old)?.from : undefined;
-    const source = from && this.#net.nodes.get(keyOf(graphKey(this.#graph), from));
-    return !!source && !this.#isReleased(source);
-  }
-
-  #judgeGroups(): LGraphGroup[] {
-    const live = new Map(this.#graph.groups.map((group) => [group.id, group]));
-    return this.#net.groups.flatMap(({ graph, id, title, color }) => {
-      const group = graph === graphKey(this.#graph) ? live.get(id) : undefined;
-      if (!group) return [];
-      if (group.title === title && group.color === color) return [group];
-      this.#kept.push({ what: `The group "${group.title}"`, why: CHANGED });
-      return [];
+  #judgePieces(): PieceChange[] {
+    const here = graphKey(this.#graph);
+    const changes = [...this.#net.pieces.values()].filter(({ graph }) => graph === here);
+    const present = changes.length > 0 ? piecesOf(this.#graph) : [];
+    const live = new Map(present.map(([kind, id, piece]) => [`${kind} ${id}`, piece]));
+    return changes.filter(({ kind, id, old, new: left }) => {
+      const now = live.get(`${kind} ${id}`);
+      if (sameJson(now, old)) return false;
+      // A new group goes though it was moved, as a new node does.
+      const isNewGroup =
+        kind === "group" && !old && now?.title === left?.title && now?.color === left?.color;
+      if (isNewGroup || sameJson(now, left)) return true;
+      if (kind === "group" && now)
+        this.#kept.push({ what: `The group "${now.title}"`, why: CHANGED });
+      return false;
     });
   }
+
+  #nameOf({ id, title }: NodeChange): string {
+    return `${title} #${pathOf(this.#graph, id)}`;
+  }
 }
 
-/** Scripts show a run's results in widgets that are never saved. */
-function isTypedIn(vertex: Vertex, name: string, clock: number): boolean {
-  const saved = widgetsOf(vertex.node).get(name)?.serialize !== false;
-  return saved && !changedByRun(vertex, name, clock);
-}
-
-/** A node resizes itself when its widgets or sockets change, and again when it is drawn. */
-function isIncidental(key: FactKey, change: NodeChange): boolean {
+/** A node resizes and reshapes itself as its widgets and links change, and again when it is drawn. */
+export function isIncidental(key: FactKey, change: NodeChange): boolean {
+  if (key.startsWith("sockets:")) return true;
   return (
     key === "property:size" && factChanges(change).some(([other]) => !other.startsWith("property:"))
   );
 }
 
 /**
- * A dynamic combo with its children, or the sockets of an autogrow input, form a family. Where the
- * plan reshaped one, taking back a part would destroy what the person did to another.
+ * Whether taking this fact back could destroy one of the widgets or sockets `inUse`. A choice decides
+ * which others there are: those of its family if it is a dynamic combo, and any if it has a script.
  */
-function isBoundTo(key: FactKey, kept: FactKey[], change: NodeChange): boolean {
-  if (change.removed || kept.length === 0) return false;
-  const familyOf = (member: FactKey) => parseKey(member).name.split(".")[0];
-  const related = (other: FactKey) => familyOf(other) === familyOf(key);
-  const reshaped = factChanges(change).some(([other, { old, new: left }]) => {
-    const appeared = old === undefined && other.startsWith("widget:");
-    return related(other) && (appeared || left === undefined);
-  });
-  return reshaped && kept.some(related);
+function reshapes(
+  key: FactKey,
+  inUse: string[],
+  { vertex }: Sighting,
+  change: NodeChange,
+): boolean {
+  const { kind, name } = parseKey(key);
+  if (inUse.length === 0 || kind !== "widget") return kind === "sockets" && inUse.length > 0;
+  const familyOf = (member: string) => member.split(".")[0];
+  const comesOrGoes = ([other, turn]: ReturnType<typeof factChanges>[number]) =>
+    other.startsWith("widget:") && (turn.old === undefined || turn.new === undefined);
+  const isChoice = widgetsOf(vertex.node).get(name)?.type === "combo";
+  const isReshaped = factChanges(change).some(comesOrGoes) || "sockets:inputs" in change.facts;
+  return (
+    isReshaped &&
+    inUse.some((used) => (used.includes(".") ? familyOf(used) === familyOf(name) : isChoice))
+  );
 }

@@ -1,143 +1,194 @@
-// Carries out a verdict.
+// Carries out a verdict, as a list of small edits between which the page may draw.
 
 import type { LGraph, LGraphNode } from "../comfy.js";
-import { fitRows, keepingGaps } from "../edit/autogrow.js";
-import { addMissingDefinitions, addSavedNode } from "../edit/saved.js";
+import { PUT } from "../edit/furniture.js";
+import { cut, type Manner, tie } from "../edit/links.js";
+import { setProperty } from "../edit/properties.js";
+import { addMissingDefinitions, rebuild, reviveNode } from "../edit/saved.js";
+import { reshape } from "../edit/sockets.js";
+import { writeWidget } from "../edit/widgets.js";
 import { copyJson, sameJson, toJson } from "../graph/json.js";
 import { inputsOf } from "../graph/links.js";
+import { type Properties, type PropertyName, propertiesOf } from "../graph/properties.js";
 import {
-  type Properties,
-  type PropertyName,
-  propertiesOf,
-  setProperty,
-} from "../graph/properties.js";
-import { asSubgraph, hostsOf, type NodeVertex, type Vertex } from "../graph/vertex.js";
+  asSubgraph,
+  hostsOf,
+  isScripted,
+  type NodeVertex,
+  type Vertex,
+  vertexAt,
+} from "../graph/vertex.js";
 import { leaveSubgraphOf } from "../graph/view.js";
-import { widgetsOf, writeWidget } from "../graph/widgets.js";
+import { widgetsOf } from "../graph/widgets.js";
 import { withoutBirths } from "../hooks/births.js";
 import { settled } from "../hooks/settle.js";
 import type { NodeChange } from "../journal/changes.js";
-import type { Facts } from "../journal/facts.js";
-import { attempt, each } from "./attempt.js";
+import { parseKey, socketsIn } from "../journal/facts.js";
 import type { Reset, Verdict } from "./judge.js";
-import { relinkAll } from "./relink.js";
 
-/** The nodes, groups and links of one graph. */
-export function restoreStructure({ graph, remove, revive, resets, groups }: Verdict): void {
-  for (const group of groups) attempt(() => graph.remove(group));
-  keepingGaps(nodesOf(graph, resets), () => remove.toReversed().forEach(removeNode));
-  for (const change of revive.toReversed()) reviveNode(graph, change);
-  restoreWiring(graph, resets);
-  each(graph, resets, removeAddedSlots);
-}
+export type Edit = () => void;
+type Wanted = Reset["wanted"];
 
-export function restoreWiring(graph: LGraph, resets: Reset[]): void {
-  // Options come first, since they decide which sockets there are.
-  each(graph, resets, (vertex, { wanted }) => restoreWidgets(vertex.node, wanted, writeWidget));
-  each(graph, resets, restoreSocketOrder);
-  keepingGaps(nodesOf(graph, resets), () => relinkAll(graph, resets));
-  each(graph, resets, (vertex, { wanted }) => attempt(() => fitRows(vertex, socketsOf(wanted))));
-}
-
-function nodesOf(graph: LGraph, resets: Reset[]): LGraphNode[] {
-  return resets.flatMap(({ change }) => graph.getNodeById(change.id) ?? []);
-}
-
-function socketsOf(facts: Facts): string[] {
-  return (facts.get("order:inputs") ?? []) as string[];
-}
-
-/** Values and looks, once links in every graph have given the nodes their widgets back. */
-export function restoreDetails({ graph, resets }: Verdict): void {
-  each(graph, resets, (vertex, { wanted }) => restoreWidgets(vertex.node, wanted, writeWidget));
-  each(graph, resets, ({ node }, { wanted }) => {
-    // A callback may have rounded its own value, or overwritten another.
-    restoreWidgets(node, wanted, (_node, widget, value) => {
-      widget.value = value;
+/** A node's shape comes before its links, since it decides which sockets there are. */
+export function editsFor(
+  verdict: Verdict,
+  manner: Manner,
+  watch: (vertex: Vertex) => void,
+): Edit[] {
+  const { graph, remove, revive, resets, pieces } = verdict;
+  const onEach = (act: (vertex: NodeVertex, reset: Reset) => void) =>
+    resets.map((reset) => () => {
+      const vertex = vertexAt(graph, reset.change.id);
+      if (vertex) watch(vertex);
+      if (vertex?.node) act({ ...vertex, node: vertex.node }, reset);
     });
-    for (const [name, widget] of widgetsOf(node)) {
-      if (widget.value === null && wanted.get(`unset:${name}`))
-        attempt(() => Object.assign(widget, { value: undefined }));
-    }
-    if (node) restoreProperties(node, wanted);
-  });
+  const put = (kind: string, comesBack: boolean) =>
+    pieces
+      .filter((piece) => piece.kind === kind && !!piece.old === comesBack)
+      .map(
+        ({ kind, id, old }) =>
+          () =>
+            PUT[kind](graph, id, old),
+      );
+
+  return [
+    // From the last socket up, so that closing a gap moves none of the others.
+    ...verdict.cut
+      .toSorted((a, b) => b.to.index - a.to.index)
+      .map((link) => () => cut(graph, link, manner)),
+    ...remove.toReversed().map((vertex) => () => removeNode(vertex)),
+    ...revive.toReversed().map((change) => () => bringBack(graph, change)),
+    ...onEach((vertex, reset) => reset.needsMould && loadAgain(vertex, reset)),
+    ...onEach(({ node }, { wanted }) => restoreSettings(node, wanted, manner)),
+    ...onEach(({ node }, { wanted }) => restoreValues(node, wanted, manner)),
+    ...(manner === "quietly" ? onEach(restoreWidgetList) : []),
+    ...onEach((vertex, { wanted }) => restoreSockets(vertex, wanted)),
+    ...put("loose_link", false),
+    ...put("dot", true),
+    ...verdict.tie
+      .toSorted((a, b) => a.to.index - b.to.index)
+      .map((link) => () => tie(graph, link, manner)),
+    ...put("loose_link", true),
+    ...put("dot", false),
+    // A Primitive has its widgets only now.
+    ...onEach(({ node }, { wanted }) => restoreValues(node, wanted, manner)),
+    ...onEach(({ node }, { wanted }) => restoreLooks(node, wanted)),
+    ...resets.map((reset) => () => removeAddedSlots(graph, reset)),
+    ...put("group", false),
+    ...put("group", true),
+  ];
+}
+
+/** A script that throws spoils one edit at most, and the next look tells which. */
+export function attempt(edit: Edit): void {
+  try {
+    settled(edit);
+  } catch (error) {
+    console.error("Duddy: a script failed during undo.", error);
+  }
 }
 
 function removeNode({ graph, node }: NodeVertex): void {
   attempt(() => leaveSubgraphOf(node));
-  attempt(() => settled(() => graph.remove(node)));
+  attempt(() => graph.remove(node));
   if (graph.getNodeById(node.id) !== node) return;
   Object.assign(node, {
     onRemoved: undefined,
     onConnectionsChange: undefined,
     ignore_remove: false,
   });
-  attempt(() => settled(() => graph.remove(node)));
+  graph.remove(node);
 }
 
-function reviveNode(graph: LGraph, { id, removed }: NodeChange): void {
+function bringBack(graph: LGraph, { id, removed, saved }: NodeChange): void {
   if (!removed) return;
-  attempt(() =>
-    withoutBirths(() => {
-      addMissingDefinitions(graph.rootGraph, removed.definitions);
-      addSavedNode(graph, removed.saved, id);
-    }),
-  );
-  const { nodes } = graph;
-  const place = nodes.findLastIndex((node) => String(node.id) === id);
-  if (place >= 0) nodes.splice(removed.index, 0, ...nodes.splice(place, 1));
+  withoutBirths(() => addMissingDefinitions(graph.rootGraph, removed.definitions));
+  reviveNode(graph, saved?.old ?? removed.saved, id, removed.index);
 }
 
-function restoreWidgets(
-  node: LGraphNode | undefined,
-  wanted: Facts,
-  write: typeof writeWidget,
-): void {
-  if (!node) return;
-  // A dynamic combo puts its children after itself, so the list is read anew after each write.
+function restoreSettings(node: LGraphNode, wanted: Wanted, manner: Manner): void {
+  for (const [key, value] of wanted) {
+    const { kind, name } = parseKey(key);
+    if (kind !== "setting" || !node.properties || sameJson(toJson(node.properties[name]), value))
+      continue;
+    if (value === undefined) delete node.properties[name];
+    else if (manner === "aloud") attempt(() => node.setProperty(name, copyJson(value)));
+    else node.properties[name] = copyJson(value);
+  }
+}
+
+function restoreValues(node: LGraphNode, wanted: Wanted, manner: Manner): void {
+  // A choice puts its children after itself, so the list is read anew after each write.
   let widgets = [...widgetsOf(node)];
   for (let index = 0; index < widgets.length; index += 1) {
     const [name, widget] = widgets[index] ?? [];
     const value = wanted.get(`widget:${name}`);
-    if (!widget || value === undefined || sameJson(toJson(widget.value), value)) continue;
-    attempt(() => settled(() => write(node, widget, copyJson(value))));
-    widgets = [...widgetsOf(node)];
+    if (!widget) continue;
+    if (value !== undefined && !sameJson(toJson(widget.value), value)) {
+      const assign = () => Object.assign(widget, { value: copyJson(value) });
+      attempt(manner === "aloud" ? () => writeWidget(node, widget, copyJson(value)) : assign);
+      widgets = [...widgetsOf(node)];
+    }
+    if (widget.value === null && wanted.get(`unset:${name}`)) widget.value = undefined;
   }
 }
 
-function restoreProperties(node: LGraphNode, wanted: Facts): void {
+/** For the widgets that the node's script did not add or remove by itself. */
+function restoreWidgetList(vertex: NodeVertex, reset: Reset): void {
+  const { wanted, mould } = reset;
+  const { node } = vertex;
+  const widgets = widgetsOf(node);
+  const named = [...wanted].filter(([key]) => key.startsWith("widget:"));
+  const lacksOne = named.some(
+    ([key, value]) => value !== undefined && !widgets.has(parseKey(key).name),
+  );
+  if (mould && lacksOne) {
+    loadAgain(vertex, reset);
+  } else if (isScripted(node) || !node.isVirtualNode) {
+    for (const [key, value] of named) {
+      const widget = widgets.get(parseKey(key).name);
+      if (widget && value === undefined) node.removeWidget(widget);
+    }
+  }
+}
+
+/** What the person has changed on it since is put right by the next round. */
+function loadAgain(vertex: NodeVertex, { change, mould }: Reset): void {
+  delete change.saved;
+  if (mould) rebuild(vertex, mould);
+}
+
+function restoreSockets(vertex: NodeVertex, wanted: Wanted): void {
+  for (const side of ["inputs", "outputs"] as const) {
+    const sockets = wanted.get(`sockets:${side}`);
+    if (sockets) reshape(vertex, side, socketsIn(sockets));
+  }
+}
+
+function restoreLooks(node: LGraphNode, wanted: Wanted): void {
   for (const [name, now] of Object.entries(propertiesOf(node)) as [PropertyName, unknown][]) {
     const value = wanted.get(`property:${name}`) as Properties[PropertyName] | undefined;
     if (value !== undefined && !sameJson(now, value)) attempt(() => setProperty(node, name, value));
   }
-}
-
-/** Links know their socket by its index, so only empty sockets may move. */
-function restoreSocketOrder(vertex: Vertex, { wanted }: Reset): void {
-  const order = socketsOf(wanted);
-  const inputs = inputsOf(vertex);
-  const sorted = order.flatMap((name) => inputs.filter((input) => input.name === name));
-  const moved = sorted.filter((input, place) => input.index !== place);
-  if (sorted.length !== inputs.length || moved.length === 0 || moved.some(({ link }) => link))
-    return;
-  if (!vertex.node?.subgraph)
-    vertex.node?.inputs.splice(0, inputs.length, ...sorted.map(({ slot }) => slot));
+  for (const [key, value] of wanted) {
+    const { kind, name } = parseKey(key);
+    if (kind === "flag" && value === undefined) delete node.flags[name];
+    else if (kind === "flag") node.flags[name] = value;
+  }
 }
 
 /** A subgraph's input or output goes again if nothing uses it, inside or out. */
-function removeAddedSlots({ graph, id, node }: Vertex, { keys }: Reset): void {
+function removeAddedSlots(graph: LGraph, { change: { id }, wanted }: Reset): void {
   const subgraph = asSubgraph(graph);
-  if (node || !subgraph) return;
+  if (!subgraph || (id !== "in" && id !== "out")) return;
   const host = hostsOf(graph)?.at(-1);
   for (const [index, slot] of [
     ...(id === "in" ? subgraph.inputs : subgraph.outputs).entries(),
   ].reverse()) {
-    if (!keys.includes(`slot:${slot.name}`)) continue;
+    if (!wanted.has(`slot:${slot.name}`)) continue;
     const outside =
       id === "in" ? host && inputsOf(host)[index]?.link : host?.node.getOutputNodes(index)?.length;
     if (outside || slot.linkIds.length > 0) continue;
-    attempt(() =>
-      settled(() => (id === "in" ? subgraph.removeInput(slot) : subgraph.removeOutput(slot))),
-    );
+    attempt(() => (id === "in" ? subgraph.removeInput(slot) : subgraph.removeOutput(slot)));
   }
 }

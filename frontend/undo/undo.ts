@@ -1,102 +1,162 @@
-// Takes back what is still as a plan left it, and reads back that it did.
+// Takes back what is still as a plan left it.
+//
+// Undo is itself an edit that scripts answer, so it goes in rounds. What a round changes is added to
+// the changes to take back, and they are judged again. The first round edits as a person would, so
+// that scripts keep their own state right. Later ones put right, unheard, what the scripts made of it.
 
-import { app, type LGraph } from "../comfy.js";
-import { graphAt, nameOf, pathOf, vertexAt } from "../graph/vertex.js";
+import type { LGraph } from "../comfy.js";
+import type { Manner } from "../edit/links.js";
+import { sameEnds } from "../graph/links.js";
+import { graphAt, nameOf, pathOf } from "../graph/vertex.js";
 import { withoutOrdering } from "../hooks/ordering.js";
-import { type Changes, NetChanges } from "../journal/changes.js";
-import { factsOf, sameFact } from "../journal/facts.js";
+import { type Changes, isEmpty, type NetChanges } from "../journal/changes.js";
+import { type FactKey, sameFact } from "../journal/facts.js";
 import { Journal } from "../journal/journal.js";
+import { catchUp } from "../journal/ledger.js";
 import type { Kept, UndoReport } from "../wire.js";
-import { describeFact, judge, type Reset, type Verdict } from "./judge.js";
-import { restoreDetails, restoreStructure, restoreWiring } from "./restore.js";
+import { describeFact, isIncidental, judge, type Reset, type Verdict } from "./judge.js";
+import { describeLink } from "./judge-links.js";
+import { attempt, editsFor } from "./restore.js";
 
 const REFUSED = "The page would not take it back.";
+const CUT_SHORT: Kept = {
+  what: "The rest of the plan",
+  why: "Another graph was loaded during the undo.",
+};
+/** Scripts could undo the undo for ever. */
+const MOST_ROUNDS = 5;
+
+/** How a long undo shares the page. */
+export interface Breaks {
+  isDue(): boolean;
+  /** `disturbed` if the person acted meanwhile; `gone` if the graph is no longer the one to edit. */
+  take(): Promise<"calm" | "disturbed" | "gone">;
+}
+
+export interface Undone {
+  report: UndoReport;
+  /** All that the undo itself changed. */
+  made: Changes[];
+}
 
 /** The graphs that were there before the plan. A subgraph that it made goes or stays as a whole. */
-export function graphsTouched(net: NetChanges): string[] {
-  const nodes = [...net.nodes.values()];
+export function graphsTouched(net: NetChanges): LGraph[] {
+  const { nodes, links, pieces } = net.sum();
   const made = new Set(nodes.map((change) => change.owns));
-  const keys = new Set(["", ...[...nodes, ...net.groups].map((change) => change.graph)]);
-  return [...keys].filter((key) => !made.has(key));
+  const keys = new Set(["", ...[...nodes, ...links, ...pieces].map((change) => change.graph)]);
+  return [...keys].filter((key) => !made.has(key)).flatMap((key) => graphAt(key) ?? []);
 }
 
-export function undo(net: NetChanges): UndoReport {
-  return withoutOrdering(() => {
-    const verdicts: Verdict[] = [];
-    const repairs: Verdict[] = [];
-    const pending = new Set(graphsTouched(net));
-    // A subgraph may exist again only once the graph around it is restored.
-    for (let graph = takeNext(pending); graph; graph = takeNext(pending)) {
-      const verdict = judge(graph, net);
-      const journal = new Journal();
-      journal.record(() => restoreStructure(verdict));
-      verdicts.push(verdict);
-      repairs.push(repairBystanders(verdict, journal.changes()));
-    }
-    const standing = verdicts.filter(({ graph }) => isStanding(graph));
-    standing.forEach(restoreDetails);
-    const outcomes = standing.flatMap(readBack);
-    const repaired = repairs.filter(({ graph }) => isStanding(graph));
-    repaired.forEach(restoreDetails);
-    outcomes.push(...repaired.flatMap(readBack).filter(Boolean));
-    return {
-      restored: outcomes.filter((refused) => !refused).length,
-      kept: [...standing.flatMap(({ kept }) => kept), ...outcomes.flatMap((kept) => kept ?? [])],
-    };
-  });
+/** The ledger must be up to date. Afterwards `net` holds what remains to be undone. */
+export function undo(
+  net: NetChanges,
+  options: { breaks?: Breaks; manner?: Manner } = {},
+): Promise<Undone> {
+  const undoing = new Undoing(net, options.breaks);
+  return undoing.journal.during(() => undoing.run(options.manner ?? "aloud"));
 }
 
-/** A type that changes on the way back makes the frontend drop links that the plan never touched. */
-function repairBystanders({ graph, resets }: Verdict, { nodes }: Changes): Verdict {
-  const planned = new Set(resets.map(({ change }) => change.id));
-  const hit = nodes.filter(({ id, made, removed }) => !made && !removed && !planned.has(id));
-  const repair = judge(graph, new NetChanges([{ nodes: hit, groups: [] }]));
-  if (repair.resets.length > 0) restoreWiring(graph, [...resets, ...repair.resets]);
-  return repair;
-}
+class Undoing {
+  readonly journal = new Journal();
+  readonly #net: NetChanges;
+  readonly #breaks: Breaks | undefined;
+  readonly #made: Changes[] = [];
+  readonly #kept = new Map<string, Kept>();
+  readonly #rounds = new Map<LGraph, number>();
 
-function takeNext(pending: Set<string>): LGraph | undefined {
-  for (const key of pending) {
-    const graph = graphAt(key);
-    if (graph && pending.delete(key)) return graph;
+  constructor(net: NetChanges, breaks: Breaks | undefined) {
+    this.#net = net;
+    this.#breaks = breaks;
   }
-  return undefined;
-}
 
-function isStanding(graph: LGraph): boolean {
-  return graph === app.rootGraph || graphAt(graph.id) === graph;
-}
-
-/** An entry for each change: empty if it was taken back. */
-function readBack({ graph, remove, revive, resets, groups }: Verdict): (Kept | undefined)[] {
-  const outcome = (done: boolean, what: () => string) =>
-    done ? undefined : { what: what(), why: REFUSED };
-  const left = new Set(graph.groups);
-  return [
-    ...groups.map((group) => outcome(!left.has(group), () => `The group "${group.title}"`)),
-    ...remove.map((vertex) => outcome(!vertexAt(graph, vertex.id), () => nameOf(vertex))),
-    ...revive.map(({ id, title }) =>
-      outcome(!!vertexAt(graph, id), () => `The deletion of ${title} #${pathOf(graph, id)}`),
-    ),
-    ...resets.flatMap((reset) => {
-      const vertex = vertexAt(graph, reset.change.id);
-      if (!vertex) return [];
-      const facts = factsOf(vertex);
-      return visibleKeys(reset).map((key) =>
-        outcome(sameFact(key, facts.get(key), reset.wanted.get(key)), () =>
-          describeFact(key, nameOf(vertex)),
-        ),
+  async run(first: Manner): Promise<Undone> {
+    const met = new Set<LGraph>();
+    let due = 0;
+    for (;;) {
+      // A subgraph may exist again only once the graph around it is restored.
+      const verdicts = graphsTouched(this.#net).map((graph) => judge(graph, this.#net));
+      for (const verdict of verdicts) {
+        if (!met.has(verdict.graph)) due += itemsOf(verdict).length;
+        met.add(verdict.graph);
+        for (const kept of verdict.kept) this.#kept.set(kept.what, kept);
+      }
+      const next = verdicts.find(
+        (it) => hasWork(it) && (this.#rounds.get(it.graph) ?? 0) < MOST_ROUNDS,
       );
-    }),
+      if (!next) return this.#report(verdicts, due);
+      const round = this.#rounds.get(next.graph) ?? 0;
+      const end = await this.#carryOut(next, round === 0 ? first : "quietly");
+      if (end === "gone") return { report: { restored: 0, kept: [CUT_SHORT] }, made: this.#made };
+      if (end === "calm") this.#rounds.set(next.graph, round + 1);
+    }
+  }
+
+  /** A verdict is void once the person has acted: they may have touched what it would take away. */
+  async #carryOut(verdict: Verdict, manner: Manner): ReturnType<Breaks["take"]> {
+    for (const edit of editsFor(verdict, manner, (vertex) => this.journal.watch(vertex))) {
+      withoutOrdering(() => attempt(edit));
+      if (!this.#breaks?.isDue()) continue;
+      this.#note(this.journal.sweep());
+      const after = await this.#breaks.take();
+      if (after === "disturbed") catchUp();
+      if (after !== "calm") return after;
+    }
+    await this.journal.settle();
+    this.#note(this.journal.sweep());
+    return "calm";
+  }
+
+  #note(changes: Changes): void {
+    if (isEmpty(changes)) return;
+    this.#made.push(changes);
+    this.#net.add(changes);
+  }
+
+  #report(verdicts: Verdict[], due: number): Undone {
+    const refused = verdicts.flatMap(itemsOf).map((what) => ({ what: what(), why: REFUSED }));
+    const kept = [...this.#kept.values(), ...verdicts.flatMap((it) => it.linksKept), ...refused];
+    return { report: { restored: Math.max(due - refused.length, 0), kept }, made: this.#made };
+  }
+}
+
+function hasWork({ remove, revive, resets, cut, tie, pieces }: Verdict): boolean {
+  return [remove, revive, resets, cut, tie, pieces].some((list) => list.length > 0);
+}
+
+/** Each thing that a person would call a change of its own. */
+function itemsOf({ graph, remove, revive, resets, cut, tie, pieces }: Verdict): (() => string)[] {
+  const [cuts, ties] = [cut, tie].map((links) => new Map(links.map((link) => [link.id, link])));
+  const moves = (link: (typeof cut)[number], others = cuts) => {
+    const other = others?.get(link.id);
+    return !other || !sameEnds(link, other);
+  };
+  const rewired = [
+    ...cut.filter((link) => moves(link, ties)),
+    ...tie.filter((link) => moves(link)),
+  ];
+  const sockets = new Map(rewired.map((link) => [`${link.to.id}/${link.to.name}`, link]));
+  const named = ({ id, title }: { id: string; title: string }) => `${title} #${pathOf(graph, id)}`;
+  return [
+    ...remove.map((vertex) => () => nameOf(vertex)),
+    ...revive.map((change) => () => `The deletion of ${named(change)}`),
+    ...resets.flatMap((reset) =>
+      visibleKeys(reset).map((key) => () => describeFact(key, named(reset.change))),
+    ),
+    ...[...sockets.values()].map((link) => () => describeLink(graph, link)),
+    ...pieces
+      .filter(({ kind }) => kind === "group")
+      .map((it) => () => `The group "${(it.new ?? it.old)?.title}"`),
   ];
 }
 
-/** The facts whose going back a person would call a change of its own. */
-export function visibleKeys({ change, now, wanted, keys }: Reset): Reset["keys"] {
-  return keys.filter((key) => {
-    if (sameFact(key, now.get(key), wanted.get(key))) return false;
-    if (key.startsWith("input:") || key.startsWith("slot:")) return true;
-    if (change.removed || wanted.get(key) === undefined) return false;
-    return key !== "property:size" || keys.every((other) => other.startsWith("property:"));
+function visibleKeys({ change, wanted }: Reset): FactKey[] {
+  return (change.removed ? [] : [...wanted.keys()]).filter((key) => {
+    // A dynamic combo's children come and go with its option.
+    const isChild = key.startsWith("widget:") && key.includes(".") && wanted.get(key) === undefined;
+    return (
+      !isChild &&
+      !isIncidental(key, change) &&
+      !sameFact(key, change.facts[key]?.new, wanted.get(key))
+    );
   });
 }

@@ -49,6 +49,17 @@ pub enum CanvasChange {
         old: Option<Property>,
         new: Property,
     },
+    /// What a button does is known only once it is pressed.
+    Press {
+        node: NodeLabel,
+        button: String,
+    },
+    /// A script changed the node's sockets or widgets. It may only have retyped or sorted them.
+    Reshape {
+        node: NodeLabel,
+        added: Vec<String>,
+        removed: Vec<String>,
+    },
     AddGroup {
         title: String,
         area: Rect,
@@ -109,6 +120,8 @@ impl CanvasChange {
             | Self::DeleteNode { node }
             | Self::SetValue { node, .. }
             | Self::MoveNode { node, .. }
+            | Self::Press { node, .. }
+            | Self::Reshape { node, .. }
             | Self::SetProperty { node, .. } => vec![node],
             Self::AddLink { link } | Self::RemoveLink { link, .. } => {
                 vec![&mut link.from, &mut link.to]
@@ -161,6 +174,13 @@ impl fmt::Display for CanvasChange {
                 let property = serde_json::to_value(new).unwrap_or_default();
                 let name = property["name"].as_str().unwrap_or_default();
                 write!(f, "set the {name} of {node}: {}", brief(&property["value"]))
+            }
+            Self::Press { node, button } => write!(f, "press {button:?} of {node}"),
+            Self::Reshape { node, added, removed } => {
+                write!(f, "change the sockets or widgets of {node}")?;
+                let lists = [("adds", added), ("removes", removed)];
+                let mut told = lists.into_iter().filter(|(_, names)| !names.is_empty());
+                told.try_for_each(|(verb, names)| write!(f, "; {verb} {}", names.join(", ")))
             }
             Self::AddGroup { title, .. } => write!(f, "add the group {title:?}"),
             Self::RemoveGroup { title, .. } => write!(f, "remove the group {title:?}"),

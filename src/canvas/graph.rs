@@ -140,6 +140,14 @@ pub struct Node {
     pub widgets: Vec<Widget>,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
+    #[serde(default)]
+    pub buttons: Vec<String>,
+    /// What litegraph calls `properties`.
+    #[serde(default)]
+    pub settings: Vec<(String, Reading)>,
+    /// It exists only in the page, and is no part of a run.
+    #[serde(default)]
+    pub is_virtual: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -152,12 +160,21 @@ pub enum Mode {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[ts(optional_fields)]
 pub struct Widget {
     /// Unique in its node: the page calls a second `x` by `x#2`.
     pub name: String,
     #[serde(rename = "type")]
     pub widget_type: String,
     pub reading: Reading,
+    /// What the person sees in place of the name, where a script has made the widget.
+    pub label: Option<String>,
+}
+
+impl Widget {
+    pub fn new(name: &str, widget_type: &str, reading: Reading) -> Self {
+        Self { name: name.to_owned(), widget_type: widget_type.to_owned(), reading, label: None }
+    }
 }
 
 /// What the page tells of a widget's value. A stamp is equal for equal values and says no more.

@@ -13,6 +13,9 @@ pub struct CanvasStep {
     /// The things that the step touches, as they were when the plan was proposed. Where an earlier
     /// step of the plan changed one, the page expects what that step left instead.
     pub expects: Vec<Expectation>,
+    /// It is part of an import, which leaves the nodes that were there as they are.
+    #[serde(default)]
+    pub adds_only: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -27,6 +30,8 @@ pub enum Op {
         /// What litegraph calls `properties`.
         #[serde(default)]
         settings: Vec<(String, Value)>,
+        /// A node of a saved workflow, to be loaded as ComfyUI does.
+        saved: Option<Value>,
     },
     /// If `verbatim`, the plan's own nodes are linked as by loading: whatever slots they have.
     Connect {
@@ -35,6 +40,9 @@ pub enum Op {
         to: NodeId,
         input: Slot,
         verbatim: bool,
+        /// Whether the input was shown to lose a link by it.
+        #[serde(default = "yes")]
+        replaces: bool,
     },
     Disconnect {
         to: NodeId,
@@ -49,6 +57,10 @@ pub enum Op {
         vetted: bool,
         verbatim: bool,
     },
+    Press {
+        node: NodeId,
+        button: String,
+    },
     Move {
         node: NodeId,
         pos: Point,
@@ -56,6 +68,8 @@ pub enum Op {
     SetNode {
         node: NodeId,
         properties: Vec<Property>,
+        #[serde(default)]
+        settings: Vec<(String, Value)>,
     },
     Delete {
         node: NodeId,
@@ -73,6 +87,10 @@ pub enum Op {
         title: String,
         nodes: Vec<NodeId>,
     },
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -108,6 +126,10 @@ pub enum Fact {
         birth: u32,
     },
     Widget {
+        name: String,
+        reading: Reading,
+    },
+    Setting {
         name: String,
         reading: Reading,
     },

@@ -9,6 +9,8 @@ use super::secret::{REDACTED, TRUNCATED, UNSUPPORTED, is_secret_name};
 /// Up to here JavaScript holds every integer.
 pub const LARGEST_EXACT: u64 = 1 << 53;
 const BRIEF_CHARS: usize = 80;
+const MODEL_ENDINGS: &[&str] =
+    &["safetensors", "sft", "ckpt", "pt", "pt2", "pth", "bin", "pkl", "gguf", "onnx"];
 
 pub enum Fault {
     /// What the widget takes instead: "a number".
@@ -76,7 +78,30 @@ pub fn is_inexact(number: &Value) -> bool {
 
 /// Equality as the page sees it, where `8` and `8.0` are one number.
 pub fn same(a: &Value, b: &Value) -> bool {
-    a == b || a.is_number() && a.as_f64() == b.as_f64()
+    match (a, b) {
+        (Value::Number(_), _) => a.as_f64() == b.as_f64(),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(name, a)| b.get(name).is_some_and(|b| same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+/// What a widget that holds `old` will hold. An object is merged into an object, and one that is a
+/// lone switch is set by `true` or `false`.
+pub fn laid_over(old: Option<&Value>, given: &Value) -> Value {
+    let Some(mut fields) = old.and_then(Value::as_object).cloned() else { return given.clone() };
+    let is_switch = fields.len() == 1 && fields.values().all(Value::is_boolean);
+    match (given, boolean(given)) {
+        (Value::Object(given), _) => fields.extend(given.clone()),
+        (_, Some(on)) if is_switch => fields.values_mut().for_each(|it| *it = on.into()),
+        _ => return given.clone(),
+    }
+    fields.into()
+}
+
+pub fn is_model_file(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, ending)| MODEL_ENDINGS.contains(&ending))
 }
 
 pub fn number(value: &Value) -> Option<Value> {
@@ -141,6 +166,17 @@ pub fn has_marker(value: &Value) -> bool {
     }
 }
 
+impl Reading {
+    /// The value, or the marker that stands for it.
+    pub fn shown(&self) -> Value {
+        match self {
+            Self::Value(value) => value.clone(),
+            Self::Secret(_) => REDACTED.into(),
+            Self::Opaque(_) => UNSUPPORTED.into(),
+        }
+    }
+}
+
 impl Widget {
     /// Whether the texts that it holds must not be shown.
     pub fn is_secret(&self) -> bool {
@@ -152,9 +188,8 @@ impl Widget {
     pub fn shown(&self) -> Value {
         match &self.reading {
             Reading::Value(value) => self.masked(value),
-            Reading::Secret(_) => REDACTED.into(),
             Reading::Opaque(_) if self.is_text() => TRUNCATED.into(),
-            Reading::Opaque(_) => UNSUPPORTED.into(),
+            withheld => withheld.shown(),
         }
     }
 

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::page::pages::PageKey;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{NodeId, NodeIdentity, Rect};
+use crate::canvas::net::Net;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Error;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
@@ -131,6 +132,9 @@ pub struct Outcome {
     pub error: Option<String>,
     #[serde(skip)]
     pub sequel: Option<Sequel>,
+    /// The plan's view has the sum of these.
+    #[serde(skip)]
+    pub unplanned: Vec<CanvasChange>,
 }
 
 /// What the agent should do once the plan is done.
@@ -167,6 +171,15 @@ impl StepResult {
     pub fn new(index: usize, detail: Outcome) -> Self {
         Self { index, ok: detail.error.is_none(), detail, ts: Timestamp::now() }
     }
+}
+
+/// The net difference that scripts made over these steps.
+pub fn unplanned(results: &[StepResult]) -> Vec<Change> {
+    let mut net = Net::default();
+    for StepResult { index, detail, .. } in results {
+        detail.unplanned.iter().for_each(|change| net.add(*index, change.clone()));
+    }
+    net.into_changes().into_iter().map(Change::from).collect()
 }
 
 impl Control {
@@ -216,6 +229,7 @@ impl Plan {
             pack: None,
             steps: Vec::new(),
             changes: Vec::new(),
+            unplanned: Vec::new(),
             warnings: Vec::new(),
         }
     }

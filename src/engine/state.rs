@@ -200,8 +200,13 @@ impl State {
 
     pub fn add_results(&mut self, id: &PlanId, results: Vec<StepResult>) {
         self.history.add_results(id, &results);
-        if let Some(details) = self.under_way.get_mut(id) {
-            details.results.extend(results);
+        let Some(details) = self.under_way.get_mut(id) else { return };
+        let has_news = results.iter().any(|result| !result.detail.unplanned.is_empty());
+        details.results.extend(results);
+        if has_news {
+            details.review.unplanned = super::record::unplanned(&details.results);
+            let frame = ToPage::Unplanned { plan_id: id, changes: &details.review.unplanned };
+            self.pages.send(self.plans.get(id).and_then(|plan| plan.page.as_ref()), &frame);
         }
     }
 

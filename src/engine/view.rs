@@ -56,6 +56,7 @@ pub struct PlanView {
     pub next_step: Option<NextStep>,
     pub refs: IndexMap<String, NodeId>,
     pub changes: Vec<ChangeLine>,
+    pub unplanned: Vec<ChangeLine>,
     pub warnings: Vec<Problem>,
     pub rollback: Option<UndoReport>,
     pub in_the_way: Vec<PlanName>,
@@ -73,13 +74,16 @@ pub struct NextStep {
 #[derive(Clone, Debug, Serialize)]
 pub struct ChangeLine {
     pub step: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_steps: Vec<usize>,
     pub effect: Effect,
     pub text: String,
 }
 
 impl ChangeLine {
-    pub fn of(change: &Change) -> Self {
-        Self { step: change.step, effect: change.what.effect(), text: change.what.to_string() }
+    pub fn of(Change { step, earlier_steps, what }: &Change) -> Self {
+        let (step, earlier_steps) = (*step, earlier_steps.clone());
+        Self { step, earlier_steps, effect: what.effect(), text: what.to_string() }
     }
 }
 
@@ -118,9 +122,8 @@ impl PlanView {
     pub(super) fn of(plan: &Plan, details: &Details) -> Self {
         let index = plan.cursor();
         let line = |change: &Change| ChangeLine {
-            step: change.step,
             effect: change.what.effect(),
-            text: details.with_real_ids(change).what.to_string(),
+            ..ChangeLine::of(&details.with_real_ids(change))
         };
         let next = details.steps.get(index).filter(|_| !plan.state().has_ended());
         Self {
@@ -134,6 +137,7 @@ impl PlanView {
             }),
             refs: details.resolved_refs().map(|(name, node)| (name.clone(), node.id)).collect(),
             changes: details.review.changes.iter().map(line).collect(),
+            unplanned: details.review.unplanned.iter().map(ChangeLine::of).collect(),
             warnings: details.review.warnings.clone(),
             rollback: plan.machine.course().rollback.clone(),
             in_the_way: plan.remainder.in_the_way.clone(),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::canvas::change::CanvasChange;
+use crate::canvas::net::Caused;
 use crate::canvas::price::PaidNode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
@@ -49,8 +50,26 @@ pub type Effects = BTreeSet<Effect>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Change {
+    /// The step at which it is whole. A step keeps its index whichever others are applied.
     pub step: usize,
+    /// The steps before that one which have a part in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<usize>>", optional)]
+    pub earlier_steps: Vec<usize>,
     pub what: What,
+}
+
+impl Change {
+    pub fn new(step: usize, what: What) -> Self {
+        Self { step, earlier_steps: Vec::new(), what }
+    }
+}
+
+impl From<Caused> for Change {
+    fn from(Caused { mut steps, change }: Caused) -> Self {
+        let step = steps.pop().unwrap_or_default();
+        Self { step, earlier_steps: steps, what: What::Canvas(change) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]

@@ -29,6 +29,8 @@ pub struct Review {
     pub pack: Option<String>,
     pub steps: Vec<Caption>,
     pub changes: Vec<Change>,
+    /// What nodes' own scripts changed beside that. Unlike the rest, it grows as steps are applied.
+    pub unplanned: Vec<Change>,
     #[ts(as = "Vec<super::change::Effect>")]
     pub effects: Effects,
     pub warnings: Vec<Problem>,

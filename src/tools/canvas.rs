@@ -23,6 +23,7 @@ struct CanvasState {
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     node_ids: Vec<Id>,
+    /// What a run would send.
     format: Option<Format>,
     #[serde(default)]
     offset: usize,
@@ -54,11 +55,15 @@ impl Call for CanvasState {
             Id::Number(number) => NodeId::new(number.to_string()),
             Id::Path(path) => path,
         });
+        let prompt = match self.format {
+            Some(Format::Api) => Some(engine.tell_prompt(&sight).await?),
+            None => None,
+        };
         let focus = Focus {
             include_graph: self.include_graph,
             query: self.query.as_deref().filter(|query| !query.trim().is_empty()),
             node_ids: &Vec::from_iter(node_ids),
-            as_prompt: self.format.is_some(),
+            prompt: prompt.as_deref(),
             offset: self.offset,
         };
         let mut answer = json!(CanvasView::new(&sight.canvas, &catalog, &focus));

@@ -1,10 +1,14 @@
 //! The tools that find and describe node types.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Caller, Nature, Output, Tool};
+use crate::canvas::catalog::spec::Origin;
 use crate::canvas::catalog::{NodeType, Query};
+use crate::canvas::specimen::{Recipe, Specimen};
 use crate::canvas::view::{NodeInfo, SearchResults};
 use crate::plan::error::{ErrorKind, Result};
 
@@ -27,7 +31,11 @@ impl Call for SearchNodes {
     const NATURE: Nature = Nature::Reads;
 
     async fn run(self, caller: &Caller) -> Result<Output> {
-        let catalog = caller.engine.comfy.catalog().await?;
+        let mut catalog = caller.engine.comfy.catalog().await?;
+        let in_page = specimens(caller, None).await;
+        if !in_page.is_empty() {
+            Arc::make_mut(&mut catalog).learn(&in_page);
+        }
         let [input_type, output_type] = [&self.input_type, &self.output_type]
             .map(|it| it.as_deref().filter(|it| !it.is_empty()));
         let query = Query { text: &self.q, input_type, output_type };
@@ -54,7 +62,14 @@ impl Call for DescribeNode {
         if catalog.get(&name).is_none_or(NodeType::lists_uploads) {
             catalog = comfy.refresh_types(std::slice::from_ref(&name)).await;
         }
-        let Some(node_type) = catalog.get(&name) else {
+        let is_stock = catalog.get(&name).is_some_and(|it| !matches!(it.origin, Origin::Pack(_)));
+        let specimen = match is_stock {
+            true => None,
+            false => specimens(caller, Some(&[Recipe::plain(&name)])).await.pop(),
+        };
+        let observed = specimen.as_ref().map(NodeType::observed);
+        let Some(node_type) = catalog.get(&name).or(observed.as_ref()) else {
+            Arc::make_mut(&mut catalog).learn(&specimens(caller, None).await);
             let why = match catalog.skipped().find(|(skipped, _)| *skipped == name) {
                 Some((_, reason)) => format!(
                     "ComfyUI's entry for it is malformed: {reason}. Create one, then read it with duddy_canvas_state."
@@ -63,6 +78,17 @@ impl Call for DescribeNode {
             };
             return Err(ErrorKind::NotFound.because(why));
         };
-        Ok(Output::of(&NodeInfo::new(node_type, self.widget.as_deref())))
+        let only = self.widget.as_deref();
+        let info = NodeInfo::new(node_type, only);
+        Ok(Output::of(&match observed.as_ref().zip(specimen) {
+            Some((observed, specimen)) => info.with_script(observed, &specimen.node, only),
+            None => info,
+        }))
     }
+}
+
+/// With no page open, only the catalog can tell.
+async fn specimens(Caller { engine, .. }: &Caller, recipes: Option<&[Recipe]>) -> Vec<Specimen> {
+    let Ok(page) = engine.find_page(None, None) else { return Vec::new() };
+    engine.specimens(&page, recipes).await.into_iter().flatten().collect()
 }

@@ -42,9 +42,10 @@ impl JsonSchema for PlanWorkflow {
                 \n- connect {from_ref | from_node_id, from_slot?, to_ref | to_node_id, to_slot?}\
                 \n- splice {ref, after}: between `after` and all it feeds\
                 \n- disconnect {to_ref | to_node_id, to_slot}\
-                \n- set_widget {NODE, widget, value}; set_widget_text {NODE?, widget, text}\
+                \n- set_widget {NODE, widget, value}: an object merges; the next of a series (lora_3) adds a row\
+                \n- set_widget_text {NODE?, widget, text}; press {NODE, button}\
                 \n- move_node {NODE, pos}; delete_node {NODE, bridge?}\
-                \n- set_node {NODE, title?, color?, bgcolor?, size?, collapsed?, mode?: active|muted|bypassed}\
+                \n- set_node {NODE, title?, color?, bgcolor?, size?, collapsed?, mode?: active|muted|bypassed, properties?}\
                 \n- group {title, refs?, node_ids?, color?}; subgraph {title, refs?, node_ids?, ref?}\
                 \n- get_selection {ref}: names the selected node", kinds::help()),
             "type": "object",

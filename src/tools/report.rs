@@ -81,7 +81,9 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     let mut lists = Lists { offset, shortest_cut: None, cut: Vec::new() };
     let refs = lists.fit("refs", view.refs.into_iter().collect(), 1500);
     answer["refs"] = refs.into_iter().map(|(name, id)| (name, json!(id))).collect();
-    answer["changes"] = json!(lists.fit("changes", view.changes, 3500));
+    let for_changes = if view.unplanned.is_empty() { 3500 } else { 2300 };
+    answer["changes"] = json!(lists.fit("changes", view.changes, for_changes));
+    answer["unplanned"] = json!(lists.fit("unplanned", view.unplanned, 1200));
     answer["warnings"] = json!(lists.fit("warnings", view.warnings, 1200));
     answer["narration"] = json!(lists.fit("narration", narration.collect(), 1000));
     if !outputs.is_empty() {
@@ -160,7 +162,8 @@ fn next(plan: &Brief) -> String {
                 .into()
         }
         (PlanState::Done, _) => {
-            "Done. Tell the person what changed, with any warnings and `outputs`.".into()
+            "Done. Tell the person what changed, with any warnings, `unplanned` and `outputs`."
+                .into()
         }
         (PlanState::Rejected, _) => {
             "The person said no. Ask what they want; do not send it again.".into()

@@ -70,7 +70,8 @@ fn precheck_backwards(bencher: Bencher, steps: usize) {
 
 fn run(bencher: Bencher, plan: &[Step]) {
     let (canvas, refs, catalog) = (Canvas::default(), IndexMap::new(), &*CATALOG);
-    let context = Context { refs: &refs, reserved: &[], missing_files_warn: false };
+    let (moulds, specimens) = (&Default::default(), &Default::default());
+    let context = Context { refs: &refs, reserved: &[], as_loading: false, moulds, specimens };
     bencher.bench(|| {
         let mut simulation = Simulation::new(&canvas, catalog, context);
         for (index, (kind, args)) in plan.iter().enumerate() {

@@ -1,13 +1,13 @@
 /**
  * Random plans on random graphs: what precheck passes, the page applies as predicted, and undo
- * takes back. `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
+ * takes back. Even seeds add the test pack's scripted nodes. `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
  */
 import { writeFileSync } from "node:fs";
-import { create, type LiveNode, liveNodes, shownChanges, undo } from "./support/graphs.js";
-import { type Comfy, expect, type Mcp, type Tab, test } from "./support/index.js";
+import { apply, create, type LiveNode, liveNodes, shownChanges, undo } from "./support/graphs.js";
+import { type Comfy, expect, LORA, type Mcp, type Tab, test } from "./support/index.js";
 import { ended, step } from "./support/plans.js";
 
-const SEEDS = process.env.SEEDS ?? (process.env.DUDDY_THOROUGH ? "1-60" : "1-8");
+const SEEDS = process.env.SEEDS ?? (process.env.DUDDY_THOROUGH ? "1-120" : "1-10");
 const [FIRST = 1, LAST = FIRST] = SEEDS.split("-").map(Number);
 
 const PICTURES = [
@@ -25,7 +25,39 @@ const SAMPLING = [
   "VAEDecode",
 ];
 const TYPES = [...PICTURES, ...PICTURES, ...SAMPLING, "Reroute", "PrimitiveNode", "Note"];
-const VALUES: [string, ...unknown[]][] = [
+const SCRIPTED = [
+  ...[
+    "EmptyImage",
+    "EmptyImage",
+    "ImageInvert",
+    "BatchImagesNode",
+    "Reroute",
+    "TestSend",
+    "TestSend",
+  ],
+  ...[
+    "TestReceive",
+    "TestRows",
+    "TestStack",
+    "TestGrows",
+    "TestSorts",
+    "TestFormats",
+    "TestKeeps",
+    "TestMeddles",
+  ],
+];
+const ROW = { on: true, lora: LORA, strength: 1 };
+const SCRIPTED_VALUES: Values = [
+  ["channel", "pic", "mask"],
+  ["lora_1", ROW, { ...ROW, on: false }],
+  ["count", 1, 3],
+  ["format", "gif", "mp4", "webm"],
+  ["crf", 10, 40],
+  ["level", 1, 2],
+  ["act", "retitle", "mute later"],
+];
+type Values = [string, ...unknown[]][];
+const VALUES: Values = [
   ["resize_type", "scale width", "match size", "scale by multiplier", "scale dimensions"],
   ["width", 64, 640],
   ["text", "", "a fox"],
@@ -34,7 +66,7 @@ const VALUES: [string, ...unknown[]][] = [
   ["sampler_name", "heun", "ddim"],
 ];
 /** Warnings about the finished graph, which cast no doubt on the steps. */
-const ADVICE = /left without a link|next run changes|^Nothing that feeds/;
+const ADVICE = /left without a link|next run changes|lose its source|^Nothing that feeds/;
 
 function dice(seed: number) {
   let state = seed * 7919;
@@ -45,13 +77,14 @@ function dice(seed: number) {
   const pick = <T>(items: readonly T[]) => items[below(items.length)] as T;
   const some = <T>(count: number, make: (index: number) => T) =>
     Array.from({ length: count }, (_, index) => make(index));
-  return { below, pick, some };
+  const isScripted = seed % 2 === 0;
+  return { below, pick, some, isScripted, kinds: isScripted ? SCRIPTED : TYPES };
 }
 type Dice = ReturnType<typeof dice>;
 
 /** Builds a graph as a person would, without Duddy. */
-async function scatter(tab: Tab, { below, pick, some }: Dice): Promise<void> {
-  const types = some(10, () => pick(TYPES.filter((type) => type !== "PrimitiveNode")));
+async function scatter(tab: Tab, { below, pick, some, kinds }: Dice): Promise<void> {
+  const types = some(10, () => pick(kinds.filter((type) => type !== "PrimitiveNode")));
   const wires = some(70, () => [below(10), below(10), below(3), below(4)] as const);
   const folded = below(3) ? [] : [below(10), below(10)];
   await tab.page.evaluate(
@@ -83,7 +116,8 @@ async function scatter(tab: Tab, { below, pick, some }: Dice): Promise<void> {
   );
 }
 
-function randomSteps(nodes: LiveNode[], { below, pick, some }: Dice): object[] {
+function randomSteps(nodes: LiveNode[], random: Dice): object[] {
+  const { below, pick, some, isScripted } = random;
   const names = nodes.map(({ id, parent }) => (parent ? `${parent}:${id}` : id));
   const node = (prefix = "") => {
     const name = pick(names);
@@ -94,7 +128,7 @@ function randomSteps(nodes: LiveNode[], { below, pick, some }: Dice): object[] {
   const link = () =>
     step("connect", { ...node("from_"), ...node("to_"), from_slot: slot(), to_slot: slot() });
   const value = () => {
-    const [widget, ...values] = pick(VALUES);
+    const [widget, ...values] = pick(isScripted ? SCRIPTED_VALUES : VALUES);
     return step("set_widget", { ...node(), widget, value: pick(values) });
   };
   const members = () => ({ title: "Some", node_ids: some(2, () => pick(nodes).id) });
@@ -107,13 +141,15 @@ function randomSteps(nodes: LiveNode[], { below, pick, some }: Dice): object[] {
   ];
   const kinds = [
     ...some(8, () => link),
-    ...some(4, () => value),
-    (index: number) => create(pick(TYPES), made(index)),
+    ...some(isScripted ? 12 : 4, () => value),
+    () => step("press", { ...node(), button: "Update inputs" }),
+    () => step("set_node", { ...node(), properties: { caption: pick(["One", "Two"]) } }),
+    (index: number) => create(pick(random.kinds), made(index)),
     () => step("splice", { ...node(), after: pick(names) }),
     () => step("disconnect", { ...node("to_"), to_slot: below(3) }),
     (index: number) => pick(rare)(index),
   ];
-  return some(120, (index) => pick(kinds)(index));
+  return some(isScripted ? 200 : 120, (index) => pick(kinds)(index));
 }
 
 /** Drops the steps that precheck refuses or doubts, until it has nothing against the rest. */
@@ -134,9 +170,9 @@ async function passing(comfy: Comfy, mcp: Mcp, steps: object[]): Promise<object[
     : steps;
 }
 
-/** A link by its ends. Autogrow rows are renumbered as others go, so their numbers are left out. */
+/** A link by its ends. Rows are renumbered as others go, and scripts call sockets by their types. */
 const wire = (from: string, output: unknown, to: string, input: string) =>
-  `${from}${from === "in" ? "" : `[${output}]`} → ${to}.${input.replace(/(\.\D+)\d+$/, "$1")}`;
+  `${from}${from === "in" ? "" : `[${output}]`} → ${to}.${input.replace(/(\.\D+|^in_)\d+$|^[A-Z*]+$/, "$1")}`;
 
 const wiresOf = (nodes: LiveNode[]) =>
   nodes.flatMap(({ id, inputs }) =>
@@ -153,27 +189,79 @@ function predict(before: LiveNode[], changes: ReturnType<typeof shownChanges>, m
   };
   const ids = new Set(before.map(({ id }) => id));
   const wires = wiresOf(before);
-  const values = new Map<string, unknown>();
+  const told = new Map<string, unknown>();
   for (const { kind, node, link, widget, new: value } of changes) {
     const text = link && wire(real(link.from), link.output_index, real(link.to), link.input);
     if (kind === "add_node" || kind === "fold") ids.add(real(node));
     if (kind === "delete_node") ids.delete(real(node));
     if (kind === "add_link" && real(link.to) !== "out") wires.push(text);
     if (kind === "remove_link" && wires.includes(text)) wires.splice(wires.indexOf(text), 1);
+    if (kind === "set_property") told.set(`${real(node)} ${value.name}`, value.value);
+    if (kind === "reshape") told.set(`${real(node)} shape`, undefined);
     if (kind !== "set_value") continue;
     const name = `${real(node)} ${widget}`;
-    for (const child of values.keys()) if (child.startsWith(`${name}.`)) values.delete(child);
-    values.set(name, value);
+    for (const child of told.keys()) if (child.startsWith(`${name}.`)) told.delete(child);
+    told.set(name, value);
   }
-  return { ids, wires, values };
+  return { ids, wires, told };
 }
 
-async function round(seed: number, tab: Tab, mcp: Mcp, comfy: Comfy): Promise<void> {
+/** A node's values, title, mode and properties, and the shape that only a script would alter. */
+function factsOf({ type, title, mode, widgets, properties, inputs, outputs }: LiveNode) {
+  // A Primitive and a linked widget only mirror another's value.
+  const own = Object.entries(widgets).filter(
+    ([name]) => type !== "PrimitiveNode" && !inputs[name]?.from,
+  );
+  const settings = Object.entries(properties).map(
+    ([name, it]) => [`properties.${name}`, it] as const,
+  );
+  const sockets = [
+    Object.entries(inputs).map(([name, it]) => [name, it.type]),
+    outputs,
+    Object.keys(widgets),
+  ];
+  const shape = type.startsWith("Test") ? JSON.stringify(sockets) : "";
+  return new Map<string, unknown>([...own, ...settings, ...Object.entries({ title, mode, shape })]);
+}
+
+/** Each value is as the changes tell, and one that they tell nothing of is as it was. */
+function checkFacts(before: LiveNode[], after: LiveNode[], told: Map<string, unknown>): void {
+  for (const node of after) {
+    const original = before.find(({ id, type }) => id === node.id && type === node.type);
+    const earlier = original && factsOf(original);
+    for (const [name, value] of factsOf(node)) {
+      const key = `${node.id} ${name}`;
+      const isAnswered =
+        name === "shape" ||
+        told.has(`${node.id} shape`) ||
+        (name.includes(".") && !name.startsWith("properties."));
+      const expected = told.has(key)
+        ? told.get(key)
+        : isAnswered && name !== "shape"
+          ? undefined
+          : earlier?.get(name);
+      if (expected === undefined) continue;
+      if (typeof expected === "object" && expected)
+        expect(value, key).toMatchObject(expected as object);
+      else expect(value, key).toEqual(expected);
+    }
+  }
+}
+
+async function round(
+  seed: number,
+  tab: Tab,
+  mcp: Mcp,
+  comfy: Comfy,
+  rest?: object[],
+): Promise<void> {
   const random = dice(seed);
-  await scatter(tab, random);
+  if (!rest) await scatter(tab, random);
+  // Any plan lets the scripts finish what the scattering set off.
+  await apply(mcp, [step("note")]);
   const [start, before] = [await tab.snapshot(), await liveNodes(tab)];
   const { workflow } = await mcp.ok("duddy_canvas_state");
-  const steps = await passing(comfy, mcp, randomSteps(before, random));
+  const steps = await passing(comfy, mcp, rest ?? randomSteps(before, random));
   expect(steps.length).toBeGreaterThan(5);
 
   const proposal = { title: "Random", pace: "instant", workflow, steps };
@@ -184,6 +272,11 @@ async function round(seed: number, tab: Tab, mcp: Mcp, comfy: Comfy): Promise<vo
     test.info().outputPath(`${seed}.txt`),
     [...graph, ...wiresOf(before), story].join("\n"),
   );
+  // Precheck cannot know that a script will refuse a step. The plan is then taken back whole.
+  if (random.isScripted && plan.state === "failed") {
+    expect(await tab.snapshot(), plan.error).toEqual(start);
+    return round(seed, tab, mcp, comfy, steps.toSpliced(plan.failed_step, 1));
+  }
   expect(plan.error ?? plan.state, JSON.stringify(steps[plan.failed_step])).toBe("done");
 
   const { results } = (await comfy.get(`/duddy/plan/${plan.plan_id}`)).json.data;
@@ -191,7 +284,8 @@ async function round(seed: number, tab: Tab, mcp: Mcp, comfy: Comfy): Promise<vo
     detail.node_id?.split(":").at(-1),
   );
   const [changes, after] = [shownChanges(tab, plan), await liveNodes(tab)];
-  const { ids, wires, values } = predict(before, changes, made);
+  writeFileSync(test.info().outputPath(`${seed}.json`), JSON.stringify(changes));
+  const { ids, wires, told } = predict(before, changes, made);
   // A fold, and a subgraph that is copied or deleted, move links and nodes without listing each.
   const homes = (nodes: LiveNode[]) =>
     nodes.filter(({ type }) => type === "Subgraph").map(({ id }) => id);
@@ -200,12 +294,7 @@ async function round(seed: number, tab: Tab, mcp: Mcp, comfy: Comfy): Promise<vo
     expect(after.map(({ id }) => id).sort()).toEqual([...ids].sort());
     expect(wiresOf(after).sort()).toEqual(wires.sort());
   }
-  for (const { id, widgets, inputs } of after.filter(({ type }) => type !== "PrimitiveNode")) {
-    for (const [name, value] of Object.entries(widgets)) {
-      const isPredicted = values.has(`${id} ${name}`) && !inputs[name]?.from;
-      if (isPredicted) expect(value, `${name} of ${id}`).toEqual(values.get(`${id} ${name}`));
-    }
-  }
+  checkFacts(before, after, told);
 
   await undo(mcp, plan);
   expect(await tab.snapshot()).toEqual(start);

@@ -1,16 +1,6 @@
 // Each kind of step takes effect on the real canvas, and undo restores the start exactly.
 
-import {
-  type Board,
-  CHAIN,
-  connect,
-  create,
-  remove,
-  type Step,
-  set,
-  step,
-  test,
-} from "./support/board.js";
+import { type Board, CHAIN, connect, create, remove, set, step, test } from "./support/board.js";
 import { expect } from "./support/index.js";
 
 const BATCH = [
@@ -317,24 +307,35 @@ function rarerSteps(): void {
   });
 }
 
-test("a plan of values reads only its nodes, unless they reach further", async ({ board, tab }) => {
+test("the server is sent only the nodes that have changed, and knows them all", async ({
+  board,
+  mcp,
+  tab,
+}) => {
   await board.build([
     ...CHAIN,
-    create("PrimitiveNode", "side"),
-    connect("side", "source", "height"),
+    create("PrimitiveStringMultiline", "text", { widgets: { value: "open-sesame" } }),
+    create("TestSecret", "secret"),
   ]);
-  const nodesRead = async (steps: Step[]) => {
-    // The test hears of a frame later than the server does, but before the page next answers.
-    const sent = () => tab.page.evaluate(() => {}).then(() => tab.sent.splice(0));
-    await sent();
-    const { json } = await board.mcp.call("duddy_plan_workflow", { title: "Set", steps });
-    const replies = (await sent()).map((frame) => JSON.parse(frame).reply);
-    const counts = replies.flatMap((reply) => reply?.canvas?.nodes.length ?? []);
-    return [json.state ?? json.problems[0].kind, ...counts];
+  const read = async () => {
+    const { nodes } = await mcp.ok("duddy_canvas_state", { include_graph: true });
+    const { update } = tab.sent
+      .map((text) => JSON.parse(text).reply)
+      .findLast((reply) => reply?.update);
+    return { sent: update.canvas.nodes.map(({ id }) => id), nodes };
   };
-  expect(await nodesRead([set("save", "filename_prefix", "fox")])).toEqual(["done", 2]);
-  expect((await board.inputs("save")).filename_prefix).toBe("fox");
-  // Only the node that the Primitive feeds knows the range.
-  expect(await nodesRead([set("side", "value", -5)])).toEqual(["invalid_value", 1, 4]);
-  expect(await nodesRead([set("source", "height", 8)])).toEqual(["invalid_value", 2, 4]);
+  await read();
+  expect(await read()).toMatchObject({ sent: [], nodes: { length: 5 } });
+  await board.type("source", "width", 96);
+  await board.edit("invert", (node) => node.graph.remove(node));
+  const { sent, nodes } = await read();
+  expect(sent).toEqual([board.ids.source, board.ids.save]);
+  expect(nodes).toMatchObject([{ widgets: { width: 96 } }, { inputs: { images: null } }, {}, {}]);
+  // The text node is as it was, but a link has made its text a secret.
+  await board.edit(
+    "text",
+    (node, id) => void node.connect(0, node.graph.getNodeById(id), "api_key"),
+    board.ids.secret,
+  );
+  expect((await read()).nodes[2].widgets).toEqual({ value: "<redacted>" });
 });

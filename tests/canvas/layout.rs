@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use duddy::canvas::change::CanvasChange;
 use duddy::canvas::graph::{Group, NodeId, Rect};
+use duddy::canvas::net::Caused;
 use duddy::canvas::simulation::Simulated;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -13,7 +14,7 @@ use crate::world::{TEXT_TO_IMAGE, World};
 
 /// The new nodes with their title bars.
 fn landed(simulated: &Simulated) -> HashMap<&NodeId, Rect> {
-    let added = simulated.changes.iter().filter_map(|(_, change)| match change {
+    let added = simulated.changes.iter().filter_map(|Caused { change, .. }| match change {
         CanvasChange::AddNode { node, area, .. } => Some((&node.id, area.grown(0.0, 30.0))),
         _ => None,
     });
@@ -40,7 +41,10 @@ fn a_group_of_new_nodes_frames_no_other() {
         r#"{TEXT_TO_IMAGE} group {{"title": "Two", "refs": ["good", "EmptyLatentImage"]}}"#
     );
     let simulated = World::default().simulate(&plan);
-    let Some((_, CanvasChange::AddGroup { area, .. })) = simulated.changes.last() else { panic!() };
+    let Some(Caused { change: CanvasChange::AddGroup { area, .. }, .. }) = simulated.changes.last()
+    else {
+        panic!()
+    };
     assert_eq!(landed(&simulated).values().filter(|node| node.overlaps(area)).count(), 2);
 }
 
@@ -103,7 +107,7 @@ proptest! {
             prop_assert!(!taken.iter().any(|other| other.overlaps(rect)), "{rect:?} covers something");
             taken.push(*rect);
         }
-        for (_, change) in &simulated.changes {
+        for Caused { change, .. } in &simulated.changes {
             if let CanvasChange::AddLink { link } = change && link.from.id.is_planned() {
                 prop_assert!(landed[&link.from.id].right() < landed[&link.to.id].pos[0]);
             }

@@ -213,7 +213,12 @@ fn no_secret_is_in_a_change_or_a_message() {
     "#,
     );
     assert_eq!(Vec::from_iter(simulated.problems.iter().map(|problem| problem.step)), [7, 8]);
-    let told = json!([simulated.changes, simulated.problems, simulated.warnings]).to_string();
+    let told = json!([
+        Vec::from_iter(simulated.changes.iter().map(|it| &it.change)),
+        simulated.problems,
+        simulated.warnings
+    ])
+    .to_string();
     assert!(!told.contains("hunter2") && told.contains("77"), "{told}");
 }
 

@@ -18,6 +18,7 @@ fn a_lora_is_two_steps_and_one_to_take_out() {
         r#"
         create_node {"type": "LoraLoader", "ref": "lora"}
         splice {"ref": "lora", "after": 1}
+        execute {}
         delete_node {"ref": "lora", "bridge": true}
     "#
     );
@@ -85,6 +86,7 @@ fn autogrow_rows_come_and_close_up() {
         connect {"from_node_id": 6, "to_ref": "Batch"}
         connect {"from_node_id": 6, "to_ref": "Batch", "to_slot": "image1"}
         connect {"from_ref": "LoadImage", "to_ref": "Batch", "to_slot": "images"}
+        execute {}
         delete_node {"node_id": 6}
         disconnect {"to_ref": "Batch", "to_slot": "images.image0"}
     "#
@@ -101,6 +103,7 @@ fn a_dynamic_combo_keeps_the_links_that_still_have_a_place() {
         set_widget {"ref": "Resize", "widget": "how", "value": "size"}
         connect {"from_ref": "Number", "to_ref": "Resize", "to_slot": "how.width"}
         connect {"from_ref": "Number", "to_ref": "Resize", "to_slot": "how.height"}
+        execute {}
         set_widget {"ref": "Resize", "widget": "how", "value": "width only"}
     "#
     );
@@ -117,6 +120,7 @@ fn a_new_type_travels_downstream_and_drops_what_no_longer_fits() {
         connect {"from_ref": "LoadImage", "from_slot": "IMAGE", "to_ref": "Resize"}
         connect {"from_ref": "Resize", "to_ref": "Reroute"}
         connect {"from_ref": "Reroute", "to_node_id": 7}
+        execute {}
         connect {"from_ref": "LoadImage", "from_slot": "MASK", "to_ref": "Resize"}
     "#
     );
@@ -206,4 +210,37 @@ fn a_rename_does_not_disguise_a_deletion() {
         delete_node {"node_id": 2}
     "#
     );
+}
+
+#[test]
+fn only_the_net_difference_is_shown() {
+    assert_transcript!(
+        World::wired(),
+        r#"
+        create_node {"type": "LoraLoader", "ref": "lora"}
+        splice {"ref": "lora", "after": 1}
+        set_widget {"node_id": 3, "widget": "text", "value": "ugly"}
+        delete_node {"node_id": 3}
+        set_widget {"node_id": 5, "widget": "steps", "value": 30}
+        set_widget {"node_id": 5, "widget": "steps", "value": 40}
+        set_widget {"node_id": 5, "widget": "cfg", "value": 4}
+        set_widget {"node_id": 5, "widget": "cfg", "value": 8}
+        create_node {"type": "ImageInvert", "ref": "passing"}
+        splice {"ref": "passing", "after": 6}
+        delete_node {"ref": "passing", "bridge": true}
+        create_node {"type": "Batch"}
+        connect {"from_node_id": 6, "to_ref": "Batch"}
+        create_node {"type": "LoadImage"}
+        connect {"from_ref": "LoadImage", "to_ref": "Batch", "to_slot": "images"}
+        disconnect {"to_ref": "Batch", "to_slot": "images.image0"}
+        "#
+    );
+}
+
+#[test]
+fn a_change_that_a_run_uses_is_shown_though_it_is_taken_back() {
+    let set =
+        |steps| format!(r#"set_widget {{"node_id": 5, "widget": "steps", "value": {steps}}}"#);
+    let told = World::wired().transcript(&[&set(4), "execute {}", &set(28)].join("\n"));
+    assert_eq!(told, "0 set KSampler #5.steps: 28 → 4\n2 set KSampler #5.steps: 4 → 28\n");
 }

@@ -1,6 +1,6 @@
 //! `duddy_canvas_state`.
 
-use duddy::canvas::graph::{Mode, NodeId};
+use duddy::canvas::graph::NodeId;
 use duddy::canvas::view::{CanvasView, Focus};
 use serde_json::{Value, json};
 
@@ -35,16 +35,16 @@ fn a_query_reads_values_but_never_secrets() {
 }
 
 #[test]
-fn the_api_format_sees_through_reroutes_and_bypassed_nodes() {
-    let mut world = World::wired();
-    world.add("8", "Reroute", json!({}), json!({"": ["*", "6", 0]}));
-    world.add("9", "ImageInvert", json!({}), json!({"image": ["IMAGE", "8", 0]})).mode =
-        Mode::Bypassed;
-    world.add("10", "ImageInvert", json!({}), json!({"image": ["IMAGE", "9", 0]}));
-    let prompt = &view(&world, &Focus { as_prompt: true, ..Focus::default() })["prompt"];
-    assert_eq!(prompt["10"]["inputs"], json!({"image": ["6", 0]}));
-    assert_eq!(prompt.as_object().unwrap().len(), 8);
-    assert_eq!(prompt["5"]["inputs"].get("control_after_generate"), None);
+fn the_api_format_has_the_chosen_nodes_of_the_prompt_and_those_that_a_script_added() {
+    let node = |class: &str| json!({"class_type": class, "inputs": {}});
+    let sent = json!({"5": node("KSampler"), "6": node("VAEDecode"), "added": node("Extra")});
+    let (world, sent) = (World::wired(), serde_json::from_value(sent).unwrap());
+    let ids = |query| {
+        let view = view(&world, &Focus { prompt: Some(&sent), query, ..Focus::default() });
+        Vec::from_iter(view["prompt"].as_object().unwrap().keys().cloned())
+    };
+    assert_eq!(ids(None), ["5", "6", "added"]);
+    assert_eq!(ids(Some("decode")), ["6"]);
 }
 
 #[test]
@@ -58,7 +58,10 @@ fn any_view_of_a_huge_canvas_fits_in_10_kb_and_says_how_to_go_on() {
         world.canvas.selected.push(NodeId::new(id.to_string()));
     }
     let all = Focus { include_graph: true, offset: 7, ..Focus::default() };
-    let prompt = Focus { as_prompt: true, ..Focus::default() };
+    let inputs = json!({"text": "word ".repeat(200)});
+    let sent = Value::from_iter((1..2000).map(|id| (id.to_string(), json!({"inputs": inputs}))));
+    let sent = serde_json::from_value(sent).unwrap();
+    let prompt = Focus { prompt: Some(&sent), ..Focus::default() };
     for focus in [Focus::default(), all, prompt, Focus { query: Some("word"), ..Focus::default() }]
     {
         let view = view(&world, &focus);

@@ -7,6 +7,7 @@ use duddy::canvas::catalog::Catalog;
 use duddy::canvas::edit::Edit;
 use duddy::canvas::graph::{Canvas, Node, NodeIdentity, Rect};
 use duddy::canvas::simulation::{Context, Simulated, Simulation};
+use duddy::canvas::specimen::{Moulds, Specimens};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -38,6 +39,8 @@ pub struct World {
     pub refs: IndexMap<String, NodeIdentity>,
     pub reserved: Vec<Rect>,
     pub importing: bool,
+    pub moulds: Moulds,
+    pub specimens: Specimens,
 }
 
 impl World {
@@ -102,7 +105,9 @@ impl World {
         let context = Context {
             refs: &self.refs,
             reserved: &self.reserved,
-            missing_files_warn: self.importing,
+            as_loading: self.importing,
+            moulds: &self.moulds,
+            specimens: &self.specimens,
         };
         let mut simulation = Simulation::new(&self.canvas, &CATALOG, context);
         let mut malformed = Vec::new();
@@ -111,6 +116,10 @@ impl World {
         {
             let (kind, args) = line.split_once(' ').unwrap();
             let args = serde_json::from_str(args).unwrap();
+            if kind == "execute" {
+                simulation.run();
+                continue;
+            }
             match Edit::parse(index, kind, &args) {
                 Ok(edit) => simulation.step(index, &edit),
                 Err(problem) => {
@@ -129,7 +138,10 @@ impl World {
         let Simulated { problems, warnings, changes, .. } = self.simulate(plan);
         let mut text = String::new();
         if problems.is_empty() {
-            changes.iter().for_each(|(step, change)| writeln!(text, "{step} {change}").unwrap());
+            for it in changes {
+                let steps: Vec<_> = it.steps.iter().map(usize::to_string).collect();
+                writeln!(text, "{} {}", steps.join("+"), it.change).unwrap();
+            }
         }
         for (level, list) in [("problem", problems), ("warning", warnings)] {
             for it in list {

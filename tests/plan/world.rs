@@ -101,7 +101,7 @@ impl World {
             let (id, _) = peer.asked("read_canvas").await;
             peer.reply(
                 id,
-                json!({"answer": "canvas", "workflow": workflow(), "canvas": Canvas::default()}),
+                json!({"answer": "canvas", "workflow": workflow(), "update": {"revision": 1, "canvas": Canvas::default(), "kept": []}}),
             );
         };
         let (plan, ()) =

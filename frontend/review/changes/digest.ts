@@ -11,6 +11,7 @@ const TOPICS = [
   "deleted",
   "host",
   "files",
+  "pressed",
   "values",
   "cut",
   "rewired",
@@ -38,6 +39,7 @@ const TONES: Record<Topic, Tone> = {
   deleted: "danger",
   host: "danger",
   files: "change",
+  pressed: "change",
   values: "change",
   cut: "danger",
   rewired: "change",
@@ -92,6 +94,9 @@ function sort(changes: Change[]): Section[] {
         const owner = deleted.get(to.id) ?? deleted.get(from.id) ?? added.get(to.id);
         return owner ?? (what.cause === "replaced" ? "rewired" : "cut");
       }
+      case "press":
+        return "pressed";
+      case "reshape":
       case "add_group":
       case "remove_group":
       case "fold":
@@ -125,6 +130,7 @@ export function heading({ topic, entries }: Section): string {
   }
   const phrases = {
     deleted: say.deletes,
+    pressed: say.presses,
     values: say.overwrites,
     cut: say.cuts,
     rewired: say.rewires,

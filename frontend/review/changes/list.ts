@@ -14,11 +14,13 @@ export interface Pointer {
 }
 
 const FIRST_ROWS = 12;
+const FIRST_UNPLANNED = 5;
 
 const ICONS: Record<Topic, string> = {
   deleted: "trash",
   host: "bolt",
   files: "file-edit",
+  pressed: "stop-circle",
   values: "pencil",
   cut: "times",
   rewired: "arrow-right-arrow-left",
@@ -38,6 +40,16 @@ export function changeList(review: Review, pointer?: Pointer): HTMLElement {
     warnings(review.warnings),
     agentWords(review),
   );
+}
+
+/** What nodes' own scripts changed, which the person was not shown before. */
+export function unplannedList(changes: Change[]): HTMLElement | undefined {
+  if (changes.length === 0) return undefined;
+  const title = el("h3", "duddy-change", icon("code"), words().unplanned(changes.length));
+  const rows = paged(el("ul", ""), changes, FIRST_UNPLANNED, (lead) =>
+    item({ lead, along: [] }, undefined),
+  );
+  return el("div", "duddy-changes", el("section", "", title, rows));
 }
 
 function section(one: Section, pointer: Pointer | undefined): HTMLElement {

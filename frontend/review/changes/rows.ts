@@ -26,7 +26,13 @@ export function row({ lead: { what }, along }: Entry): Row {
     case "set_value": {
       const line = [node(what.node), " ", name(what.widget)];
       if (what.words.length > 0) return { line, below: [wordDiff(what.words)] };
-      return { line: [...line, " ", becomes(valueText(what.old), valueText(what.new))] };
+      return {
+        line: [
+          ...line,
+          " ",
+          becomes(what.old === null ? null : valueText(what.old), valueText(what.new)),
+        ],
+      };
     }
     case "set_property": {
       const change = becomes(what.old && propertyText(what.old), propertyText(what.new));
@@ -38,6 +44,16 @@ export function row({ lead: { what }, along }: Entry): Row {
       return linkLossRow(what, lesser.at(-1));
     case "move_node":
       return { line: [node(what.node), " ", note(say.moved)] };
+    case "press":
+      return { line: [node(what.node), " ", name(what.button), " ", note(say.pressed)] };
+    case "reshape": {
+      const names = [
+        ...what.removed.map((it) => el("del", "", foreign(it))),
+        ...what.added.map((it) => el("ins", "", foreign(it))),
+      ];
+      const listed = el("span", "duddy-becomes", ...names.flatMap((it) => [" ", it]));
+      return { line: [node(what.node), " ", note(say.reshaped), listed] };
+    }
     case "add_group":
       return { line: [foreign(what.title, "duddy-name"), " ", note(say.group)] };
     case "remove_group":

@@ -99,7 +99,8 @@ export class Scene {
     if ("link" in what) return this.#geometry.isNested(what.link.to.id);
     if (!("node" in what) || what.kind === "fold") return false;
     if (this.#geometry.isNested(what.node.id)) return true;
-    const edits = what.kind === "set_value" || what.kind === "set_property";
+    const edits =
+      what.kind === "set_value" || what.kind === "set_property" || what.kind === "press";
     return edits && !this.#geometry.isNew(what.node.id);
   }
 
@@ -159,7 +160,11 @@ function tagLine(what: What): Run[] {
   switch (what.kind) {
     case "set_value": {
       if (what.words.length === 0) {
-        return becomes(what.widget, valueText(what.old), valueText(what.new));
+        return becomes(
+          what.widget,
+          what.old === null ? "" : valueText(what.old),
+          valueText(what.new),
+        );
       }
       const spansOf = (kind: string) => what.words.filter((span) => span.kind === kind);
       const textOf = (kind: string) =>
@@ -172,6 +177,8 @@ function tagLine(what: What): Run[] {
       const old = what.old ? propertyText(what.old) : "";
       return becomes(words().properties[what.new.name], old, propertyText(what.new));
     }
+    case "press":
+      return [{ text: `▶ ${what.button}`, color: "add" }];
     case "add_node":
       return [{ text: `+ ${what.node.title}`, color: "add" }];
     case "delete_node":

@@ -1,11 +1,15 @@
-import { LiteGraph, type LLink } from "../../comfy.js";
+import type { LLink } from "../../comfy.js";
 import { growRows } from "../../edit/autogrow.js";
-import { inputOf, inputsOf, join, outputsOf, sourceOf } from "../../graph/links.js";
-import { asSubgraph, nameOf, type Vertex } from "../../graph/vertex.js";
+import { join, whateverTheTypes } from "../../edit/links.js";
+import { inputOf, inputsOf, outputsOf, sourceOf } from "../../graph/links.js";
+import { byUniqueName } from "../../graph/names.js";
+import { asSubgraph, isScripted, nameOf, type Vertex } from "../../graph/vertex.js";
+import { stemOf } from "../../graph/widgets.js";
 import { settled } from "../../hooks/settle.js";
 import { StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
-import { findInput, findOutput } from "./slots.js";
+import { madeFrom } from "./create.js";
+import { findInput, findOutput, hasInput } from "./slots.js";
 
 const MOST_OUTPUTS = 100;
 
@@ -15,9 +19,9 @@ export function connect(op: OpOf<"connect">, step: Step): void {
     const message = `${nameOf(from)} and ${nameOf(to)} are not in the same graph.`;
     throw new StepFailure("connect_rejected", message);
   }
-  step.journal.watchInputs(to);
   addEdgeSlot(from, to, op);
   if (typeof op.input === "string") growRows(to, op.input);
+  if (op.verbatim || step.shown.nodes.has(to.key)) regrow(to, String(op.input));
   if (op.verbatim) addSavedSlots(from, to, op);
   const [output, input] = [findOutput(from, op.output), findInput(to, op.input)];
   const slot = outputsOf(from)[output];
@@ -30,16 +34,17 @@ export function connect(op: OpOf<"connect">, step: Step): void {
 
   const { name, type } = slot ?? {};
   const inputType = input.slot.type;
+  if (op.replaces) step.shown.link(to, input);
+  const earlier = new Set(inputsOf(to).map(({ link }) => link?.id));
+  const make = () => join(from, output, to, input);
   // Loading checks no types, and precheck has warned of a link that does not fit.
-  const isForced =
-    op.verbatim && isPlanned(op.to) && !LiteGraph.isValidConnection(type ?? "*", inputType);
-  if (isForced) input.slot.type = "*";
-  try {
-    settled(() => join(from, output, to, input));
-  } finally {
-    if (isForced) input.slot.type = inputType;
+  settled(() => (op.verbatim && isPlanned(op.to) ? whateverTheTypes(make) : make()));
+  const joined = inputsOf(to).filter(({ link }) => isJoined(link));
+  const made = joined.find(({ link }) => !earlier.has(link?.id));
+  if (made) {
+    step.shown.link(to, made);
+    return;
   }
-  if (isJoined(inputsOf(to)[input.index]?.link) || isJoined(inputOf(to, input.name)?.link)) return;
   throw new StepFailure(
     "connect_rejected",
     `The page would not link ${name} (${type}) of ${nameOf(from)} to ${input.name} (${inputType}) ` +
@@ -51,15 +56,28 @@ function isPlanned(id: string): boolean {
   return /(^|:)\+\d+$/.test(id);
 }
 
+/** A script may have trimmed the empty sockets that its node was made with. */
+function regrow(to: Vertex, input: string): void {
+  const { node } = to;
+  const sockets = [...byUniqueName((node && isScripted(node) && madeFrom.get(node)) || [])];
+  const wanted = sockets.findIndex(([name]) => name === input);
+  for (const [name, socket] of sockets.slice(0, wanted + 1)) {
+    if (!hasInput(to, input) && !hasInput(to, name))
+      node?.addInput(socket.name, String(socket.type));
+  }
+}
+
 /** A file may come from a newer version of a node, or hold slots that the node's script added. */
 function addSavedSlots(from: Vertex, to: Vertex, op: OpOf<"connect">): void {
   const { output, input } = op;
   if (isPlanned(op.from) && typeof output === "number" && output < MOST_OUTPUTS) {
     for (let at = outputsOf(from).length; at <= output; at += 1) from.node?.addOutput(`${at}`, "*");
   }
-  if (isPlanned(op.to) && typeof input === "string" && !inputOf(to, input)) {
-    to.node?.addInput(input, "*");
-  }
+  if (!isPlanned(op.to) || typeof input !== "string" || !to.node || hasInput(to, input)) return;
+  const sibling = inputsOf(to).findLast(
+    ({ name }) => stemOf(input) && stemOf(name) === stemOf(input),
+  );
+  to.node.addInput(input, String(sibling?.slot.type ?? "*"));
 }
 
 /** A name that a subgraph's edge lacks becomes a new input or output of the subgraph. */

@@ -1,27 +1,60 @@
-import { api, app, type LGraph, type LGraphNode, LiteGraph } from "../../comfy.js";
-import { addSavedNode, saveNode } from "../../edit/saved.js";
+import {
+  api,
+  app,
+  type LGraph,
+  type LGraphNode,
+  type LInput,
+  LiteGraph,
+  type Pair,
+  type SavedNode,
+} from "../../comfy.js";
+import { loadNode, pasteNode, saveCopy } from "../../edit/saved.js";
+import { pairUp } from "../../edit/sockets.js";
+import { alsoCall } from "../../graph/sockets.js";
 import { vertexOf } from "../../graph/vertex.js";
 import type { CanvasStep } from "../../wire.js";
 import { noEffect, StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
+import { setSetting } from "./set-node.js";
+
+/** The inputs of the original of a copy, or of the saved form of an import's node. */
+export const madeFrom = new WeakMap<LGraphNode, LInput[]>();
 
 export function create(op: OpOf<"create">, step: Step): void {
   const graph = step.graphOf(op.node);
-  const node = op.copy_of
-    ? addSavedNode(graph, { ...saveNode(step.node(op.copy_of).node), pos: op.pos })
-    : addNew(graph, op);
+  const node = op.copy_of ? addCopy(graph, step.node(op.copy_of).node, op.pos) : addNew(graph, op);
   if (graph.getNodeById(node.id) !== node) throw noEffect(`The ${op.node_type} node did not stay`);
-  node.properties ??= {};
-  for (const [name, value] of op.settings) {
-    if (name !== "__proto__") node.properties[name] = structuredClone(value);
-  }
-  step.made(op.node, vertexOf(graph, node));
+  const vertex = vertexOf(graph, node);
+  step.made(op.node, vertex);
+  for (const [name, value] of op.settings) setSetting(vertex, name, value, step);
 }
 
-function addNew(graph: LGraph, { node_type, pos }: OpOf<"create">): LGraphNode {
+/** The plan knows the copy's sockets by the original's names, which its script may not keep. */
+function addCopy(graph: LGraph, original: LGraphNode, pos: Pair): LGraphNode {
+  const copy = pasteNode(graph, { ...saveCopy(original), pos });
+  madeFrom.set(
+    copy,
+    original.inputs.map(({ name, type }) => ({ name, type })),
+  );
+  for (const side of ["inputs", "outputs"] as const) {
+    pairUp(copy[side], original[side]).forEach((index, at) => {
+      const [slot, name] = [copy[side][index], original[side][at]?.name];
+      if (slot && name !== undefined) alsoCall(slot, name);
+    });
+  }
+  return copy;
+}
+
+function addNew(graph: LGraph, { node_type, pos, saved }: OpOf<"create">): LGraphNode {
   if (!isRegistered(node_type)) {
     const next = "Find the right name with duddy_search_nodes.";
     throw new StepFailure("unknown_node_type", `There is no node type ${node_type}. ${next}`);
+  }
+  if (saved) {
+    const mould = { ...(saved as unknown as SavedNode), pos };
+    const node = loadNode(graph, mould);
+    madeFrom.set(node, mould.inputs ?? []);
+    return node;
   }
   const node = LiteGraph.createNode(node_type);
   if (!node) throw noEffect(`No ${node_type} node could be made`);

@@ -1,4 +1,4 @@
-import { sever } from "../../graph/links.js";
+import { sever } from "../../edit/links.js";
 import { nameOf } from "../../graph/vertex.js";
 import { settled } from "../../hooks/settle.js";
 import { noEffect } from "../failure.js";
@@ -10,7 +10,7 @@ export function disconnect(op: OpOf<"disconnect">, step: Step): void {
   const input = findInput(to, op.input);
   if (!input.link) return;
   const { id } = input.link;
-  step.journal.watchInputs(to);
+  step.shown.link(to, input);
   settled(() => sever(to, input));
   // Not by name: an autogrow input moves its next link into the gap.
   if (to.graph.getLink(id)) throw noEffect(`The link into ${input.name} of ${nameOf(to)} stayed`);

@@ -16,7 +16,7 @@ export function fold(op: OpOf<"fold">, step: Step): void {
   node.title = op.title;
   // The type was registered under the default name, as it will be under this one after a load.
   Object.assign(node.constructor, { title: op.title });
-  step.journal.folded(members, host);
+  step.fold = { host, members };
   if (members.some(({ id }) => graph.getNodeById(id) || !subgraph.getNodeById(id))) {
     throw noEffect(`Not every node moved into the subgraph "${op.title}"`);
   }

@@ -1,4 +1,5 @@
 import { LiteGraph } from "../../comfy.js";
+import { graphKey } from "../../graph/vertex.js";
 import { noEffect } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 
@@ -10,6 +11,7 @@ export function group(op: OpOf<"group">, step: Step): void {
   const frame = new LiteGraph.LGraphGroup(op.title);
   if (op.color) frame.color = op.color;
   graph.add(frame);
+  step.shown.group(graphKey(graph), frame.id);
   if (op.area) {
     frame.pos = [...op.area.pos];
     frame.size = [...op.area.size];

@@ -6,6 +6,7 @@ import { deleteNode } from "./delete.js";
 import { disconnect } from "./disconnect.js";
 import { fold } from "./fold.js";
 import { group } from "./group.js";
+import { press } from "./press.js";
 import { move, setNode } from "./set-node.js";
 import { setWidget } from "./set-widget.js";
 
@@ -15,6 +16,7 @@ const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
   connect,
   disconnect,
   set_widget: setWidget,
+  press,
   move,
   set_node: setNode,
   delete: deleteNode,

@@ -1,18 +1,32 @@
 import { inputsOf, outputIndex, outputsOf, type Socket } from "../../graph/links.js";
-import { nameOf, type Vertex } from "../../graph/vertex.js";
+import { wasCalled } from "../../graph/sockets.js";
+import { isScripted, nameOf, type Vertex } from "../../graph/vertex.js";
 import type { Slot } from "../../wire.js";
-import { listed, StepFailure } from "../failure.js";
+import { lacking, listed, type StepFailure } from "../failure.js";
+
+function inputCalled(vertex: Vertex, slot: Slot): Socket | undefined {
+  const inputs = inputsOf(vertex);
+  return (
+    inputs.find(({ name, index }) => slot === name || slot === index) ??
+    inputs.find((socket) => isScripted(vertex.node) && wasCalled(socket.slot, String(slot)))
+  );
+}
+
+export function hasInput(vertex: Vertex, slot: Slot): boolean {
+  return !!inputCalled(vertex, slot);
+}
 
 export function findInput(vertex: Vertex, slot: Slot): Socket {
-  const inputs = inputsOf(vertex);
-  const input = inputs.find(({ name, index }) => slot === name || slot === index);
+  const input = inputCalled(vertex, slot);
   if (input) return input;
-  throw unknownSlot(vertex, "input", slot, inputs);
+  throw unknownSlot(vertex, "input", slot, inputsOf(vertex));
 }
 
 export function findOutput(vertex: Vertex, slot: Slot): number {
   const output = outputIndex(vertex, slot);
   if (output >= 0) return output;
+  const renamed = outputsOf(vertex).findIndex((socket) => wasCalled(socket, String(slot)));
+  if (renamed >= 0) return renamed;
   throw unknownSlot(vertex, "output", slot, outputsOf(vertex));
 }
 
@@ -24,5 +38,5 @@ function unknownSlot(
 ): StepFailure {
   const names = slots.map(({ name }) => name);
   const message = `${nameOf(vertex)} has no ${side} ${slot}. Its ${side}s: ${listed(names)}.`;
-  return new StepFailure("unknown_slot", message);
+  return lacking(vertex, "unknown_slot", message);
 }

@@ -1,6 +1,7 @@
 //! The node types that ComfyUI offers: read from `object_info`, searched and described.
 
 pub mod fields;
+mod observed;
 mod page_types;
 mod parse;
 mod search;

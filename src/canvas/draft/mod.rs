@@ -7,6 +7,7 @@ mod fold;
 mod node;
 mod paid;
 mod reactions;
+mod scripts;
 mod trace;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::ops::{Index, IndexMut};
 
 use self::cycles::LinkLog;
 pub use self::node::{CONTROL, DraftNode, Role, Socket};
+pub use self::scripts::{Channel, Stirring, is_broadcast};
 pub use self::trace::Supply;
 use super::catalog::Catalog;
 use super::change::Link;
@@ -44,6 +46,8 @@ pub struct Draft<'a> {
     log: LinkLog,
     /// Links that the frontend would drop by itself, until someone takes them.
     pub lost: Vec<(Inlet, Link)>,
+    /// The same for links that move up a row, each with its new input.
+    pub shifted: Vec<(Link, String)>,
 }
 
 impl<'a> Draft<'a> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::scripts::Stirring;
 use super::{Inlet, Key, Outlet};
 use crate::canvas::catalog::fields::{self, Field};
 use crate::canvas::catalog::spec::{Domain, InputSpec};
@@ -59,6 +60,14 @@ pub struct DraftNode<'a> {
     pub widgets: Vec<Widget>,
     pub inputs: Vec<Socket>,
     pub outputs: Vec<Socket>,
+    pub buttons: Vec<String>,
+    pub settings: Vec<(String, Reading)>,
+    pub is_virtual: bool,
+    /// Whether its shape is the page's word, not the catalog's.
+    pub is_observed: bool,
+    /// The node of the canvas that it is, or is a copy of.
+    pub model: Option<&'a Node>,
+    pub stirring: Stirring,
     /// The inputs that it feeds, each with the output that does.
     pub feeds: BTreeSet<(usize, Inlet)>,
 }
@@ -98,6 +107,12 @@ impl<'a> DraftNode<'a> {
             widgets: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            buttons: Vec::new(),
+            settings: Vec::new(),
+            is_virtual: false,
+            is_observed: false,
+            model: None,
+            stirring: Stirring::default(),
             feeds: BTreeSet::new(),
         }
     }
@@ -113,25 +128,42 @@ impl<'a> DraftNode<'a> {
         node
     }
 
-    pub(super) fn existing(node: &'a Node, spec: Option<&'a NodeType>) -> Self {
-        let bare = Self::bare(node.id.clone(), &node.node_type, None);
+    /// A node with the sockets and widgets of `shape`, which the page has read.
+    pub fn observed(
+        id: NodeId,
+        shape: &Node,
+        spec: Option<&'a NodeType>,
+        parent: Option<Key>,
+    ) -> Self {
         // Some frontends keep a hidden socket for an autogrow input as a whole.
-        let inputs = node.inputs.iter().filter(|input| input.slot_type != "COMFY_AUTOGROW_V3");
+        let inputs = shape.inputs.iter().filter(|input| input.slot_type != "COMFY_AUTOGROW_V3");
         Self {
-            role: if node.subgraph.is_some() { Role::Subgraph } else { bare.role },
             spec,
+            title: shape.title.clone(),
+            widgets: shape.widgets.clone(),
+            inputs: inputs.map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
+            outputs: shape.outputs.iter().map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
+            buttons: shape.buttons.clone(),
+            settings: shape.settings.clone(),
+            is_virtual: shape.is_virtual,
+            is_observed: true,
+            ..Self::bare(id, &shape.node_type, parent)
+        }
+    }
+
+    pub fn existing(node: &'a Node, spec: Option<&'a NodeType>) -> Self {
+        let observed = Self::observed(node.id.clone(), node, spec, None);
+        Self {
+            role: if node.subgraph.is_some() { Role::Subgraph } else { observed.role },
             original: Some(node),
+            model: Some(node),
             definition: node.subgraph.clone(),
-            title: node.title.clone(),
             area: node.area,
             mode: node.mode,
             collapsed: node.collapsed,
             color: node.color.clone(),
             bgcolor: node.bgcolor.clone(),
-            widgets: node.widgets.clone(),
-            inputs: inputs.map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
-            outputs: node.outputs.iter().map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
-            ..bare
+            ..observed
         }
     }
 
@@ -253,5 +285,5 @@ pub(super) fn controls(mode: &str, of_combo: bool, nth: usize) -> impl Iterator<
 }
 
 fn widget_of(name: String, widget_type: &str, value: Value) -> Widget {
-    Widget { name, widget_type: widget_type.to_owned(), reading: Reading::Value(value) }
+    Widget::new(&name, widget_type, Reading::Value(value))
 }

@@ -16,7 +16,13 @@ impl Draft<'_> {
         self.attach(from, to.clone(), Some(step));
         match replaced {
             Some(former) => self.refit_primitive(former.node),
-            None => self.grow(to),
+            None => {
+                self.grow(to);
+                self[to.node].loosen(false);
+            }
+        }
+        for end in [from.node, to.node] {
+            self[end].stirring.is_relinked = true;
         }
         self.refit_primitive(from.node);
         if self[from.node].role == Role::Reroute {
@@ -35,6 +41,8 @@ impl Draft<'_> {
         let Some(from) = self.detach(to) else { return false };
         self.refit_primitive(from.node);
         self.close_up(to);
+        self[to.node].stirring.is_relinked = true;
+        self[to.node].loosen(true);
         true
     }
 
@@ -92,6 +100,7 @@ impl Draft<'_> {
         for pair in rows.get(row.index..).unwrap_or_default().windows(2) {
             for (to, donor) in pair[0].iter().zip(&pair[1]) {
                 self.detach(to);
+                self.shifted.extend(self.describe(donor).map(|link| (link, to.input.clone())));
                 if let Some(from) = self.detach(donor) {
                     self.attach(from, to.clone(), None);
                 }

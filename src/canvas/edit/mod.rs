@@ -32,6 +32,10 @@ pub enum Edit {
         widget: String,
         value: Value,
     },
+    Press {
+        node: NodeName,
+        button: String,
+    },
     MoveNode {
         node: NodeName,
         pos: Point,
@@ -43,6 +47,7 @@ pub enum Edit {
     SetNode {
         node: NodeName,
         properties: Vec<Property>,
+        settings: Vec<(String, Value)>,
     },
     Group {
         title: String,
@@ -99,12 +104,13 @@ pub enum NodeName {
 }
 
 impl Edit {
-    pub const KINDS: [&str; 12] = [
+    pub const KINDS: [&str; 13] = [
         "create_node",
         "connect",
         "splice",
         "disconnect",
         "set_widget",
+        "press",
         "move_node",
         "delete_node",
         "set_node",

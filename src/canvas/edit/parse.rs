@@ -83,6 +83,10 @@ impl Edit {
                     value: args.raw("value").ok_or_else(|| args.problem("needs `value`"))?.clone(),
                 }
             }
+            "press" => {
+                let args = read(&["ref", "node_id", "button"])?;
+                Self::Press { node: args.node("")?, button: args.required("button", NAME)? }
+            }
             "move_node" => {
                 let args = read(&["ref", "node_id", "pos"])?;
                 Self::MoveNode { node: args.node("")?, pos: args.required("pos", POINT)? }
@@ -102,14 +106,17 @@ impl Edit {
                     "size",
                     "collapsed",
                     "mode",
+                    "properties",
                 ])?;
                 let (node, properties) = (args.node("")?, properties(&args)?);
-                if properties.is_empty() {
-                    let any =
-                        "needs one of `title`, `color`, `bgcolor`, `size`, `collapsed`, `mode`";
-                    return Err(args.problem(any));
+                let settings = args.optional("properties", SETTINGS)?.unwrap_or_default();
+                if properties.is_empty() && settings.is_empty() {
+                    return Err(args.problem(
+                        "needs one of `title`, `color`, `bgcolor`, `size`, `collapsed`, `mode`, \
+                         `properties`",
+                    ));
                 }
-                Self::SetNode { node, properties }
+                Self::SetNode { node, properties, settings }
             }
             "group" => {
                 let args = read(&["title", "refs", "node_ids", "color", "pos", "size"])?;

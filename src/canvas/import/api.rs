@@ -150,7 +150,7 @@ pub fn takes_constant(spec: &InputSpec) -> bool {
 }
 
 impl Given {
-    fn read(mut json: Value) -> Self {
+    pub(super) fn read(mut json: Value) -> Self {
         if let Some(from) = link(&json) {
             return Self::Link(from);
         }

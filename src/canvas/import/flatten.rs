@@ -2,19 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::blueprint::{Blueprint, Feed, Look, Part};
-use super::script::Script;
+use super::script::{Name, Script};
 use super::{Decoded, arrange};
 use crate::canvas::catalog::Catalog;
 use crate::canvas::draft::{Draft, Inlet, Key, Outlet, Role, Supply};
 use crate::canvas::graph::{Canvas, Mode, Node, Reading, Source, Target, Widget};
 use crate::canvas::secret::is_secret_name;
 use crate::canvas::slot_type::fits;
+use crate::canvas::specimen::Mould;
+use crate::canvas::value::has_marker;
 
 pub fn flatten(
-    Decoded { nodes, frames, untouched, dynamic_prompts, settings }: Decoded,
+    Decoded { nodes, frames, untouched, dynamic_prompts, saved }: Decoded,
     catalog: &Catalog,
     is_known: &dyn Fn(&str) -> bool,
     script: &mut Script,
@@ -45,17 +47,23 @@ pub fn flatten(
     let (mut areas, groups) = arrange::open_up(&nested, frames, &keys);
     let untouched: HashSet<_> = untouched.into_iter().collect();
     let dynamic_prompts: HashSet<_> = dynamic_prompts.into_iter().collect();
-    let mut settings_of = HashMap::<_, Map<_, _>>::new();
-    for (node, name, value) in settings {
-        if is_secret_name(&name) {
-            script.keep_secret(&value);
-        }
-        settings_of.entry(node).or_default().insert(name, value);
-    }
+    let mut saved: HashMap<_, _> = saved.into_iter().collect();
     let parts = keys.iter().zip(opened.all()).map(|(&key, (flat_key, node))| {
         let mut part = Part::new(node.id.clone(), &node.node_type, Some(node.title.clone()));
-        part.settings = settings_of.remove(&node.id).unwrap_or_default();
-        part.settings.retain(|name, value| script.admits(&node.node_type, name, value));
+        for (name, value) in node.settings.iter().filter_map(|(name, it)| Some((name, it.value()?)))
+        {
+            if is_secret_name(name) {
+                script.keep_secret(value);
+            }
+            if script.admits(&node.node_type, name, value) {
+                part.settings.insert(name.clone(), value.clone());
+            }
+        }
+        // Where the file withholds a value, the node is built from the others.
+        let saved = saved.remove(&node.id).filter(|saved| !has_marker(saved));
+        if let (Some((saved, shape)), Name::Ref(name)) = (saved.zip(node.original), part.name()) {
+            script.moulds.insert(name, Mould { saved, shape: shape.clone() });
+        }
         let target = |input: &str| Target { node: node.id.clone(), input: input.to_owned() };
         let is_touched = |widget: &&Widget| !untouched.contains(&target(&widget.name));
         for Widget { name, reading, .. } in node.widgets.iter().filter(is_touched) {

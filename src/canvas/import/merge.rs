@@ -13,7 +13,8 @@ use crate::canvas::draft::{Draft, Inlet, Key, Outlet, Role, Supply};
 use crate::canvas::graph::{Canvas, NodeId, Rect, Source};
 use crate::canvas::nearest::nearest;
 use crate::canvas::secret::is_secret_name;
-use crate::canvas::value::{has_marker, same};
+use crate::canvas::series;
+use crate::canvas::value::{has_marker, laid_over, same};
 
 struct Merge<'a> {
     patch: &'a Patch,
@@ -163,14 +164,21 @@ impl<'a> Merge<'a> {
         // A dynamic combo comes before its children, and an autogrow row before the next.
         let mut inputs: Vec<_> = node.inputs.iter().collect();
         inputs.sort_by_cached_key(|(name, _)| {
-            (name.matches('.').count(), field(name).and_then(|it| it.row).map(|it| it.index))
+            let row = field(name).and_then(|it| it.row).map(|it| it.index);
+            let scripted = field(name).is_none().then(|| series::split(name).map(|it| it.1));
+            (name.matches('.').count(), row, scripted)
         });
         let mut switched = Vec::<String>::new();
         for (name, given) in inputs {
             let at = Inlet { node: key, input: name.clone() };
             let is_new = switched.iter().any(|prefix| name.starts_with(prefix));
             let field = field(name);
+            // Its script may add a row, a socket, or a widget for one of the other values.
+            let may_come = old.is_from_pack()
+                && old.widget(name).is_none()
+                && (node.inputs.len() > 1 || series::split(name).is_some());
             if field.is_none()
+                && !may_come
                 && (is_new || old.input(name).is_none() && old.widget(name).is_none())
             {
                 let known =
@@ -211,7 +219,7 @@ impl<'a> Merge<'a> {
             draft[it.node]
                 .widget(&it.input)
                 .and_then(|it| it.reading.value())
-                .is_some_and(|old| same(old, value))
+                .is_some_and(|old| same(old, &laid_over(Some(old), value)))
         };
         let supply = draft.supply(at);
         let owner = match &supply {

@@ -3,9 +3,11 @@
 mod api;
 mod arrange;
 mod blueprint;
+mod channels;
 mod flatten;
 mod merge;
 mod script;
+mod sent;
 mod source;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,7 @@ pub use self::api::Patch;
 use self::blueprint::Blueprint;
 pub use self::merge::merge;
 pub use self::script::{Script, Written};
+pub use self::sent::Sent;
 pub use self::source::{Unreadable, Workflow, parse_json};
 use super::catalog::Catalog;
 use super::graph::{Canvas, Group, Node, NodeId, Rect, Target};
@@ -29,8 +32,8 @@ pub struct Decoded {
     pub untouched: Vec<Target>,
     /// The texts in which a run draws from `{this|that}` and drops comments.
     pub dynamic_prompts: Vec<Target>,
-    /// What litegraph calls a node's `properties`: a model's download link, a 3D camera.
-    pub settings: Vec<(NodeId, String, serde_json::Value)>,
+    /// Each node that is loaded from its saved form, in the frontend's own format.
+    pub saved: Vec<(NodeId, serde_json::Value)>,
 }
 
 /// A group, and the subgraph node that it is in.
@@ -43,12 +46,13 @@ pub struct Frame {
 
 /// Builds a saved workflow as it was arranged, clear of what is `taken`.
 pub fn add_saved(
-    decoded: Decoded,
+    mut decoded: Decoded,
     catalog: &Catalog,
     page: &Canvas,
     taken: Option<Rect>,
 ) -> Script {
     let mut script = Script::default();
+    channels::keep_apart(&mut decoded, page, catalog, &mut script);
     let is_known =
         |name: &str| catalog.get(name).is_some() || page.page_types.iter().any(|it| it == name);
     let mut blueprint = flatten::flatten(decoded, catalog, &is_known, &mut script);

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::canvas::graph::NodeId;
+use crate::canvas::specimen::Moulds;
 use crate::canvas::value::has_marker;
 
 const LONGEST_TITLE: usize = 120;
@@ -17,6 +18,7 @@ pub struct Script {
     pub remarks: IndexSet<String>,
     /// Texts that the steps write and nobody may be shown.
     pub secrets: HashSet<String>,
+    pub moulds: Moulds,
 }
 
 #[derive(Debug)]

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::{Checked, Refused, Search, Simulation};
+use crate::canvas::catalog::spec::Origin;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::draft::{Draft, DraftNode, Inlet, Key, Role};
 use crate::canvas::edit::{Model, NewNode, NodeName};
 use crate::canvas::graph::{NodeId, Widget};
 use crate::canvas::op::{Op, Property};
-use crate::canvas::problem::ProblemKind::{InvalidStep, InvalidValue, UnknownNodeType};
-use crate::canvas::secret::{is_secret_name, redact};
+use crate::canvas::problem::ProblemKind::{InvalidStep, UnknownNodeType};
+use crate::canvas::specimen::{Mould, Recipe};
 use crate::canvas::value;
 
 /// A short step can copy a large subgraph, so the size of a request does not bound this.
@@ -36,9 +37,10 @@ impl<'a> Simulation<'a> {
 
     fn make(&mut self, new: &NewNode) -> Checked<Key> {
         let parent = new.parent.as_ref().map(|parent| self.subgraph_node(parent)).transpose();
+        let mould = new.name.as_ref().and_then(|name| self.context.moulds.get(name));
         let (mut node, original) = match &new.model {
             Model::Type(name) => {
-                let node = self.of_type(name, parent.as_ref().ok().copied().flatten());
+                let node = self.of_type(name, mould, parent.as_ref().ok().copied().flatten());
                 (parent.and(node)?, None)
             }
             Model::CopyOf(name) => {
@@ -48,25 +50,10 @@ impl<'a> Simulation<'a> {
                 (self.draft.copy(original, self.planned_id(parent), parent), Some(original))
             }
         };
-        if let Some((name, _)) = new.settings.iter().find(|(_, it)| value::has_marker(it)) {
-            let message = format!("The property `{name}` holds a marker for withheld text.");
-            return Err(self.refuse(
-                InvalidValue,
-                message,
-                "Send the real value, or leave it out.",
-            ));
-        }
         node.area.pos = new.pos.unwrap_or_default();
         for property in &new.properties {
             node.replace(property.clone());
         }
-        self.op(Op::Create {
-            node: node.id.clone(),
-            node_type: node.node_type.clone(),
-            pos: node.area.pos,
-            copy_of: original.map(|original| self.id(original)),
-            settings: new.settings.clone(),
-        });
         let (label, area) = (node.label(), node.area);
         let key = self.draft.add(node);
         self.touch(key);
@@ -74,17 +61,15 @@ impl<'a> Simulation<'a> {
             self.show(CanvasChange::AddNode { node: label, area, inputs: vec![], outputs: vec![] });
         self.placement.add(key, self.draft[key].parent, self.step, Some(shown), new.pos);
 
-        for (name, value) in &new.settings {
-            let mut shown = value.clone();
-            redact(&mut shown, &|_| is_secret_name(name));
-            self.show(CanvasChange::SetValue {
-                node: self.label(key),
-                widget: format!("properties.{name}"),
-                old: None,
-                new: shown,
-                words: Vec::new(),
-            });
-        }
+        let settings = self.set_settings(key, &new.settings)?;
+        self.op(Op::Create {
+            node: self.id(key),
+            node_type: self.draft[key].node_type.clone(),
+            pos: area.pos,
+            copy_of: original.map(|original| self.id(original)),
+            settings,
+            saved: mould.map(|mould| mould.saved.clone()),
+        });
         if let Some(original) = original {
             self.draft.copy_insides(original, key);
             self.expect_values(original);
@@ -139,13 +124,29 @@ impl<'a> Simulation<'a> {
         Ok(key)
     }
 
-    fn of_type(&mut self, name: &str, parent: Option<Key>) -> Checked<DraftNode<'a>> {
+    fn of_type(
+        &mut self,
+        name: &str,
+        mould: Option<&Mould>,
+        parent: Option<Key>,
+    ) -> Checked<DraftNode<'a>> {
         let (id, catalog, canvas) = (self.planned_id(parent), self.catalog, self.canvas);
-        if let Some(spec) = catalog.get(name) {
+        let spec = catalog.get(name);
+        let is_in_page = canvas.page_types.iter().any(|page_type| page_type == name);
+        if spec.map_or(is_in_page, |spec| matches!(spec.origin, Origin::Pack(_))) {
+            let seen = mould.map(|mould| &mould.shape);
+            if let Some(shape) = seen.or_else(|| Some(&self.specimen(Recipe::plain(name))?.node)) {
+                let mut node = DraftNode::observed(id, shape, spec, parent);
+                // The page's title is in the person's language, and changes with it.
+                node.title = spec.map_or(node.title, |spec| spec.title.clone());
+                return Ok(node);
+            }
+        }
+        if let Some(spec) = spec {
             return Ok(DraftNode::of_type(id, spec, parent));
         }
         let is_malformed = catalog.skipped().any(|(skipped, _)| skipped == name);
-        if is_malformed || canvas.page_types.iter().any(|page_type| page_type == name) {
+        if is_malformed || is_in_page {
             let message = format!("Only the page knows the slots and widgets of `{name}`.");
             self.warn(
                 UnknownNodeType,
@@ -188,10 +189,7 @@ impl<'a> Simulation<'a> {
         self.expect_inputs(original);
         for (from, Inlet { input, .. }) in self.draft.incoming(original) {
             if self.draft[copy].input(&input).is_some() && !overridden.contains(&input) {
-                let to = Inlet { node: copy, input };
-                if let Ok(Some(shown)) = self.link(from, &to) {
-                    self.copied_links.insert(to, shown);
-                }
+                let (Ok(()) | Err(Refused)) = self.link(from, &Inlet { node: copy, input });
             }
         }
     }
@@ -206,7 +204,11 @@ impl<'a> Simulation<'a> {
             });
         }
         if !properties.is_empty() {
-            self.op(Op::SetNode { node: self.id(key), properties: properties.to_vec() });
+            self.op(Op::SetNode {
+                node: self.id(key),
+                properties: properties.to_vec(),
+                settings: Vec::new(),
+            });
         }
     }
 }

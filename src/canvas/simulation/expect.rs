@@ -53,6 +53,13 @@ impl<'a> Simulation<'a> {
         }
     }
 
+    pub(super) fn expect_setting(&mut self, key: Key, name: &str) {
+        self.expect(key, |node| {
+            let (name, reading) = node.settings.iter().find(|(known, _)| known == name)?.clone();
+            Some(Fact::Setting { name, reading })
+        });
+    }
+
     pub(super) fn expect_input(&mut self, to: &Inlet) {
         self.expect_identity(to.node);
         self.expect(to.node, |node| {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Checked, Refused, Search, Simulation};
-use crate::canvas::change::{CanvasChange, Link, LinkLoss};
+use super::{Checked, Mark, Refused, Search, Simulation};
+use crate::canvas::change::{CanvasChange, LinkLoss};
 use crate::canvas::draft::{Draft, Inlet, Key, Outlet, Role, Socket};
 use crate::canvas::edit::NodeName;
 use crate::canvas::nearest::quoted;
@@ -25,7 +25,7 @@ impl Simulation<'_> {
         if linked.is_err() {
             self.unsettled.extend(ends);
         }
-        linked.map(drop)
+        linked
     }
 
     pub(super) fn disconnect(&mut self, to: &NodeName, input: Option<&Slot>) -> Checked {
@@ -54,13 +54,12 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Gives the place of the link among the changes, unless it is there already.
-    pub(super) fn link(&mut self, from: Outlet, to: &Inlet) -> Checked<Option<usize>> {
+    pub(super) fn link(&mut self, from: Outlet, to: &Inlet) -> Checked {
         self.check_link(from, to)?;
         self.expect_identity(from.node);
         self.expect_input(to);
         if self.draft.source(to) == Some(from) {
-            return Ok(None);
+            return Ok(());
         }
         self.touch(from.node);
         self.touch(to.node);
@@ -73,10 +72,11 @@ impl Simulation<'_> {
             output,
             to: self.id(to.node),
             input: self.slot(to),
-            verbatim: self.context.missing_files_warn,
+            verbatim: self.context.as_loading,
+            replaces: self.draft.source(to).is_some(),
         };
         if let Some(link) = self.draft.describe(to) {
-            self.show_removal(to, link, LinkLoss::Replaced);
+            self.show(CanvasChange::RemoveLink { link, cause: LinkLoss::Replaced });
         }
         self.draft.connect(from, to, self.step);
         // Frontends differ in which unfit links they drop by themselves, so each is cut first.
@@ -84,9 +84,11 @@ impl Simulation<'_> {
             self.op(Op::Disconnect { to: self.id(lost.node), input: self.slot(&lost) });
         }
         self.op(connect);
-        let shown = self.draft.describe(to).map(|link| self.show(CanvasChange::AddLink { link }));
+        if let Some(link) = self.draft.describe(to) {
+            self.show(CanvasChange::AddLink { link });
+        }
         self.show_lost_links();
-        Ok(shown)
+        Ok(())
     }
 
     pub(super) fn unlink(&mut self, to: &Inlet, cause: LinkLoss) {
@@ -99,25 +101,19 @@ impl Simulation<'_> {
         let Some(link) = self.draft.describe(to) else { return };
         self.expect_input(to);
         self.touch(to.node);
-        self.show_removal(to, link, cause);
+        self.show(CanvasChange::RemoveLink { link, cause });
         self.draft.disconnect(to);
         self.show_lost_links();
     }
 
     fn show_lost_links(&mut self) {
+        for (link, input) in std::mem::take(&mut self.draft.shifted) {
+            self.mark(Mark::Shift(link.into(), input));
+        }
         for (to, link) in std::mem::take(&mut self.draft.lost) {
             self.expect_input(&to);
             self.touch(to.node);
-            self.show_removal(&to, link, LinkLoss::Lost);
-        }
-    }
-
-    /// A copy that is rewired is shown with the links that it ends up with.
-    fn show_removal(&mut self, to: &Inlet, link: Link, cause: LinkLoss) {
-        let is_this = |shown: &usize| matches!(&self.changes[*shown], Some((_, CanvasChange::AddLink { link: it })) if *it == link);
-        match self.copied_links.remove(to).filter(is_this) {
-            Some(shown) if cause == LinkLoss::Replaced => self.changes[shown] = None,
-            _ => _ = self.show(CanvasChange::RemoveLink { link, cause }),
+            self.show(CanvasChange::RemoveLink { link, cause: LinkLoss::Lost });
         }
     }
 
@@ -155,7 +151,7 @@ impl Simulation<'_> {
         );
         // The frontend loads such a node with its links on the wrong inputs.
         let is_newer = target.original.is_none() && target.has_unknown_option();
-        if fault.is_none() && is_newer && self.context.missing_files_warn {
+        if fault.is_none() && is_newer && self.context.as_loading {
             let message = format!("{attempt} in a run: the workflow is for a newer version of it.");
             self.warn(ConnectRejected, message, "Update ComfyUI, then import the workflow again.");
             return Ok(());
@@ -179,7 +175,7 @@ impl Simulation<'_> {
         let node = &self.draft[to.node];
         // An import makes its links in any order, as loading does.
         if node.role == Role::Reroute {
-            return self.context.missing_files_warn || self.leads_to_widget(to.node);
+            return self.context.as_loading || self.leads_to_widget(to.node);
         }
         let widget_types = ["INT", "FLOAT", "STRING", "BOOLEAN", "COMBO"];
         node.widget(&to.input).is_some()

@@ -10,6 +10,8 @@ mod nodes;
 mod placement;
 mod review;
 mod rewire;
+mod rows;
+mod scripts;
 mod secrets;
 mod slots;
 mod undone;
@@ -24,13 +26,15 @@ use serde_json::Value;
 use self::placement::Placement;
 pub use self::undone::correct_for_undo;
 use super::catalog::Catalog;
-use super::change::{CanvasChange, NodeLabel};
+use super::change::{CanvasChange, Link, NodeLabel};
 use super::draft::{Draft, Inlet, Key};
 use super::edit::Edit;
 use super::graph::{Canvas, NodeId, NodeIdentity, Rect};
+use super::net::{Caused, Net};
 use super::op::{CanvasStep, Op};
 use super::price::PaidNode;
 use super::problem::{Problem, ProblemKind};
+use super::specimen::{Moulds, Recipe, Specimens};
 use super::word_diff::WordDiffer;
 
 /// Finding the nearest name reads a whole list, and nobody reads more hints than this.
@@ -43,13 +47,18 @@ pub struct Context<'a> {
     /// Where the nodes of other unfinished plans will land.
     pub reserved: &'a [Rect],
     /// For imports: accept, with a warning, all that the frontend would load.
-    pub missing_files_warn: bool,
+    pub as_loading: bool,
+    pub moulds: &'a Moulds,
+    pub specimens: &'a Specimens,
 }
 
 #[derive(Debug, Default)]
 pub struct Simulated {
     pub steps: BTreeMap<usize, CanvasStep>,
-    pub changes: Vec<(usize, CanvasChange)>,
+    /// The net difference, up to each run and from the last one on.
+    pub changes: Vec<Caused>,
+    /// Whether any step changes anything, if only for a while.
+    pub edits: bool,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     /// The refs that this plan gives.
@@ -58,6 +67,8 @@ pub struct Simulated {
     pub names_existing_nodes: bool,
     /// The types for which a fresh catalog entry might lift a problem or a warning.
     pub doubted_types: Vec<String>,
+    /// The nodes that the page should make, so that another pass can tell more.
+    pub recipes: Vec<Recipe>,
 }
 
 pub struct Simulation<'a> {
@@ -77,18 +88,25 @@ pub struct Simulation<'a> {
     refs: IndexMap<String, names::Given>,
     names_existing_nodes: bool,
     doubted_types: IndexSet<String>,
+    recipes: IndexSet<Recipe>,
     /// The last step that changed each node's links or values.
     touched: HashMap<Key, usize>,
     /// Nodes that a refused step might have reshaped.
     unsettled: HashSet<Key>,
     expected: expect::Ledger,
-    /// The place in `changes` of each link that came with a copy.
-    copied_links: HashMap<Inlet, usize>,
     copied_bytes: usize,
     /// The last step that set each widget.
     values_set: IndexMap<Inlet, usize>,
+    /// What bears on the net difference, by the length of `changes` at the time.
+    marks: Vec<(usize, Mark)>,
     placement: Placement,
     differ: WordDiffer,
+}
+
+enum Mark {
+    Run,
+    Switch(NodeId, String),
+    Shift(Box<Link>, String),
 }
 
 /// The step cannot go on, and a problem says why: its own, or an earlier step's.
@@ -115,11 +133,12 @@ impl<'a> Simulation<'a> {
             refs: IndexMap::new(),
             names_existing_nodes: false,
             doubted_types: IndexSet::new(),
+            recipes: IndexSet::new(),
             touched: HashMap::new(),
             unsettled: HashSet::new(),
-            copied_links: HashMap::new(),
             copied_bytes: 0,
             values_set: IndexMap::new(),
+            marks: Vec::new(),
             placement: Placement::default(),
             differ: WordDiffer::default(),
         }
@@ -138,9 +157,12 @@ impl<'a> Simulation<'a> {
             Edit::SetWidget { node, widget, value } => {
                 self.node(node).and_then(|key| self.set_widget(key, widget, value))
             }
+            Edit::Press { node, button } => self.press(node, button),
             Edit::MoveNode { node, pos } => self.move_node(node, *pos),
             Edit::DeleteNode { node, bridge } => self.delete_node(node, *bridge),
-            Edit::SetNode { node, properties } => self.set_node(node, properties),
+            Edit::SetNode { node, properties, settings } => {
+                self.set_node(node, properties, settings)
+            }
             Edit::Group { title, nodes, color, area } => {
                 self.group(title, nodes, color.as_deref(), *area)
             }
@@ -159,6 +181,11 @@ impl<'a> Simulation<'a> {
         self.excuse(args);
     }
 
+    /// The graph runs as it is now, so what has changed so far counts whatever comes later.
+    pub fn run(&mut self) {
+        self.mark(Mark::Run);
+    }
+
     /// The nodes that would cost money if the graph ran now.
     pub fn paid_nodes(&self) -> Vec<PaidNode> {
         self.draft.paid_nodes()
@@ -168,17 +195,42 @@ impl<'a> Simulation<'a> {
         self.review();
         self.withhold_flowing_secrets();
         self.place();
+        let adds_only = self.context.as_loading && !self.names_existing_nodes;
+        self.steps.values_mut().for_each(|step| step.adds_only = adds_only);
         self.problems.sort_by_key(|problem| problem.step);
         self.warnings.sort_by_key(|warning| warning.step);
         Simulated {
             refs: self.given_refs(),
+            edits: self.changes.iter().any(Option::is_some),
+            changes: self.net_changes(),
             steps: self.steps,
-            changes: self.changes.into_iter().flatten().collect(),
             problems: self.problems,
             warnings: self.warnings,
             names_existing_nodes: self.names_existing_nodes,
             doubted_types: self.doubted_types.into_iter().collect(),
+            recipes: self.recipes.into_iter().collect(),
         }
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        self.marks.push((self.changes.len(), mark));
+    }
+
+    fn net_changes(&mut self) -> Vec<Caused> {
+        let mut net = Net::default();
+        let mut marks = std::mem::take(&mut self.marks).into_iter().peekable();
+        for (at, logged) in std::mem::take(&mut self.changes).into_iter().chain([None]).enumerate()
+        {
+            while let Some((_, mark)) = marks.next_if(|(due, _)| *due <= at) {
+                match mark {
+                    Mark::Run => net.seal(),
+                    Mark::Switch(node, combo) => net.reset_children(&node, &combo),
+                    Mark::Shift(link, input) => net.shift(&link, &input),
+                }
+            }
+            logged.into_iter().for_each(|(step, change)| net.add(step, change));
+        }
+        net.into_changes()
     }
 
     fn op(&mut self, op: Op) {
@@ -216,7 +268,7 @@ impl<'a> Simulation<'a> {
 
     /// Refuses, unless the plan is an import.
     fn object(&mut self, kind: ProblemKind, message: String, hint: impl Hint<'a>) -> Checked {
-        if !self.context.missing_files_warn {
+        if !self.context.as_loading {
             return Err(self.refuse(kind, message, hint));
         }
         self.warn(kind, message, hint);

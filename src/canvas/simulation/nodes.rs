@@ -1,5 +1,7 @@
 //! `move_node`, `set_node` and `delete_node`.
 
+use serde_json::Value;
+
 use super::{Checked, Simulation};
 use crate::canvas::change::{CanvasChange, LinkLoss};
 use crate::canvas::draft::Inlet;
@@ -19,10 +21,19 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    pub(super) fn set_node(&mut self, node: &NodeName, properties: &[Property]) -> Checked {
+    pub(super) fn set_node(
+        &mut self,
+        node: &NodeName,
+        properties: &[Property],
+        settings: &[(String, Value)],
+    ) -> Checked {
         let key = self.node(node)?;
         let label = self.label(key);
-        self.op(Op::SetNode { node: self.id(key), properties: properties.to_vec() });
+        let settings = self.set_settings(key, settings)?;
+        self.op(Op::SetNode { node: self.id(key), properties: properties.to_vec(), settings });
+        if self.draft[key].is_from_pack() {
+            self.touch(key);
+        }
         for new in properties {
             self.expect_property(key, new);
             let old = self.draft[key].replace(new.clone());

@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 
 use super::Simulation;
-use crate::canvas::draft::{CONTROL, Inlet, Key};
+use crate::canvas::draft::{CONTROL, Channel, Inlet, Key, is_broadcast};
+use crate::canvas::graph::Mode;
 use crate::canvas::nearest::quoted;
 use crate::canvas::problem::ProblemKind::{
     ConnectRejected, InvalidStep, InvalidValue, UnknownSlot,
 };
+
+const MOST_NAMED: usize = 10;
 
 impl Simulation<'_> {
     pub(super) fn review(&mut self) {
@@ -21,10 +24,14 @@ impl Simulation<'_> {
             _ = self.object(ConnectRejected, message, hint);
         }
         let mut touched: Vec<_> = self.touched.iter().map(|(key, step)| (*step, *key)).collect();
-        touched.retain(|(_, key)| !self.draft[*key].deleted);
         touched.sort_unstable();
+        for &(step, key) in &touched {
+            self.step = step;
+            self.warn_of_silenced_channel(key);
+        }
+        touched.retain(|(_, key)| !self.draft[*key].deleted);
         self.warn_of_shared_subgraphs(&touched);
-        if self.context.missing_files_warn {
+        if self.context.as_loading {
             return;
         }
         for (at, step) in std::mem::take(&mut self.values_set) {
@@ -33,10 +40,32 @@ impl Simulation<'_> {
         }
         // After a refused step, open inputs are most likely its doing.
         if self.problems.is_empty() && !self.skipped_a_step {
+            let broadcast = self.draft.broadcast_types().into_iter().map(str::to_owned);
+            let broadcast: Vec<_> = broadcast.collect();
             for (step, key) in touched {
                 self.step = step;
-                self.warn_of_open_inputs(key);
+                self.warn_of_open_inputs(key, &broadcast);
             }
+        }
+    }
+
+    /// No link shows what a sender feeds, so the person would not see what losing it breaks.
+    fn warn_of_silenced_channel(&mut self, key: Key) {
+        let (draft, node) = (&self.draft, &self.draft[key]);
+        let Some((Channel::Sender, name)) = node.channel() else { return };
+        let sent = node.original.is_some_and(|it| {
+            it.mode == Mode::Active && it.inputs.iter().any(|input| input.link.is_some())
+        });
+        let sends = |key: Key| draft.runs(key) && !draft.incoming(key).is_empty();
+        if !sent || draft.on_channel(Channel::Sender, name).any(sends) {
+            return;
+        }
+        let receivers = draft.on_channel(Channel::Receiver, name).take(MOST_NAMED);
+        let receivers: Vec<_> = receivers.map(|key| self.label(key).to_string()).collect();
+        if !receivers.is_empty() {
+            let (receivers, sender) = (receivers.join(", "), node.label());
+            let message = format!("{receivers} will lose its source, `{name}` of {sender}.");
+            self.warn(UnknownSlot, message, "Give it another source, or delete it too.");
         }
     }
 
@@ -55,14 +84,15 @@ impl Simulation<'_> {
     }
 
     /// Only those that the plan leaves open: on its own nodes, or by taking a link away.
-    fn warn_of_open_inputs(&mut self, key: Key) {
+    fn warn_of_open_inputs(&mut self, key: Key, broadcast: &[String]) {
         let node = &self.draft[key];
         let was_open = |name: &str| {
             let mut before = node.original.iter().flat_map(|original| &original.inputs);
             before.any(|input| input.name == name && input.link.is_none())
         };
         let is_required = |name: &str| node.field(name).is_some_and(|field| !field.is_optional());
-        let open = node.sockets().filter(|input| input.link.is_none()).map(|input| &input.name);
+        let open = node.sockets().filter(|it| it.link.is_none() && !is_broadcast(broadcast, it));
+        let open = open.map(|input| &input.name);
         let open: Vec<_> = open.filter(|name| is_required(name) && !was_open(name)).collect();
         if !open.is_empty() && self.draft.runs(key) {
             let message =

@@ -39,7 +39,7 @@ impl Simulation<'_> {
             // A matched output has its type only now.
             let Some(way_out) = self.way_out(node, from, &way_in, &used) else { continue };
             used.push(way_out);
-            targets.iter().try_for_each(|to| self.link(way_out, to).map(drop))?;
+            targets.iter().try_for_each(|to| self.link(way_out, to))?;
         }
         if used.is_empty() {
             let (node, after) = (self.label(node), self.label(after));

@@ -2,10 +2,11 @@
 
 use super::{Checked, Refused, Search, Simulation};
 use crate::canvas::catalog::fields::brought_by;
-use crate::canvas::draft::{Draft, DraftNode, Inlet, Key, Outlet, Role, Socket};
-use crate::canvas::nearest::{likely, nearest};
+use crate::canvas::draft::{Draft, DraftNode, Inlet, Key, Outlet, Role, Socket, Stirring};
+use crate::canvas::nearest::{likely, nearest, quoted};
 use crate::canvas::op::Slot;
 use crate::canvas::problem::ProblemKind::{self, ConnectRejected, UnknownSlot};
+use crate::canvas::series;
 use crate::canvas::slot_type::{ANY, fits, is_any};
 
 impl Simulation<'_> {
@@ -64,10 +65,13 @@ impl Simulation<'_> {
 
     /// The name of the input that `slot` stands for.
     pub(super) fn input(&mut self, key: Key, slot: &Slot) -> Checked<String> {
-        if let (true, Slot::Name(name)) = (self.context.missing_files_warn, slot)
+        if let (true, Slot::Name(name)) = (self.context.as_loading, slot)
             && self.draft[key].input(name).is_none()
         {
             self.draft.grow_to(&Inlet { node: key, input: name.clone() });
+        }
+        if matches!(slot, Slot::Name(name) if self.draft[key].input(name).is_none()) {
+            self.rehearse(key);
         }
         let node = &self.draft[key];
         let found = match slot {
@@ -75,7 +79,8 @@ impl Simulation<'_> {
             Slot::Name(name) => by_name(node.inputs.iter().map(|it| &*it.name), name)
                 .map(|index| node.inputs[index].name.clone())
                 .or_else(|| self.free_row(key, name))
-                .or_else(|| input_at(node, name.parse().ok()?)),
+                .or_else(|| input_at(node, name.parse().ok()?))
+                .or_else(|| renamed(node, node.sockets(), name).map(|(_, it)| it.name.clone())),
         };
         if let Some(name) = found {
             return Ok(name);
@@ -124,7 +129,7 @@ impl Simulation<'_> {
             Slot::Index(index) => index.to_string(),
         };
         let (node, label) = (&self.draft[key], self.label(key));
-        let is_opaque = node.spec.is_none() && node.original.is_none() && node.role == Role::Plain;
+        let is_opaque = node.spec.is_none() && !node.is_observed && node.role == Role::Plain;
         if is_opaque {
             return Ok(name);
         }
@@ -134,16 +139,29 @@ impl Simulation<'_> {
         if may_change && self.unsettled.contains(&key) {
             return Err(Refused);
         }
-        let is_scripted =
-            node.spec.is_none_or(|spec| spec.is_scripted()) && node.role == Role::Plain;
-        let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+        let is_sibling = known.iter().any(|other| series::are_siblings(other, &name));
+        let Stirring { is_relinked, is_pressed, .. } = node.stirring;
+        if node.is_from_pack() && is_sibling && what != "widget" {
+            // With no button to do it, a script adds the next socket as the last one is linked.
+            if is_pressed || self.context.as_loading || is_relinked && node.buttons.is_empty() {
+                return Ok(name);
+            }
+            if !node.buttons.is_empty() && !is_relinked {
+                let buttons = quoted(&node.buttons, " or ");
+                let hint = format!("A `press` of {buttons} before this step may add it.");
+                return Err(self.refuse(kind, format!("{label} has no {what} `{name}`."), &*hint));
+            }
+        }
         let is_slip = || {
             let near = likely(&name, known.iter().map(String::as_str));
-            may_come_later || !near.is_empty() && near.iter().all(|near| stem(near) != stem(&name))
+            may_come_later
+                || !near.is_empty() && !near.iter().any(|it| series::are_siblings(it, &name))
         };
-
-        if self.context.missing_files_warn
-            || is_scripted && self.touched.contains_key(&key) && !is_slip()
+        if node.is_from_pack() && is_pressed && !is_slip() {
+            return Ok(name);
+        }
+        if self.context.as_loading
+            || node.is_scripted() && self.touched.contains_key(&key) && !is_slip()
         {
             let message = format!("{label} has no {what} `{name}` unless its own script adds one.");
             self.warn(kind, message, "The step fails if the page finds none.");
@@ -162,13 +180,21 @@ impl Simulation<'_> {
 
     fn output(&mut self, key: Key, slot: &Slot) -> Checked<Outlet> {
         let outputs = &self.draft[key].outputs;
+        if match slot {
+            Slot::Index(index) => *index >= outputs.len(),
+            Slot::Name(name) => outputs.iter().all(|output| output.name != *name),
+        } {
+            self.rehearse(key);
+        }
+        let outputs = &self.draft[key].outputs;
         let at = |index: usize| outputs.get(index).filter(|it| it.guess.is_none()).map(|_| index);
         let guessed = outputs.iter().position(|output| output.guess.as_ref() == Some(slot));
         let found = guessed.or_else(|| match slot {
             Slot::Index(index) => at(*index),
             Slot::Name(name) => by_name(outputs.iter().map(|it| &*it.name), name)
                 .or_else(|| only(outputs.iter().map(|it| it.slot_type.eq_ignore_ascii_case(name))))
-                .or_else(|| at(name.parse().ok()?)),
+                .or_else(|| at(name.parse().ok()?))
+                .or_else(|| renamed(&self.draft[key], outputs.iter(), name).map(|(at, _)| at)),
         });
         if let Some(output) = found {
             return Ok(Outlet { node: key, output });
@@ -240,6 +266,18 @@ pub(super) fn by_name<'n>(
     (names.clone().position(|known| known == name))
         .or_else(|| only(names.clone().map(|known| known.eq_ignore_ascii_case(name))))
         .or_else(|| only(names.map(is_short_for)).filter(|_| !name.is_empty()))
+}
+
+/// A script that passes data on calls its one socket by the type that it carries, or else `*`.
+fn renamed<'s>(
+    node: &DraftNode,
+    sockets: impl Iterator<Item = &'s Socket>,
+    name: &str,
+) -> Option<(usize, &'s Socket)> {
+    let is_stirred = node.stirring.is_relinked || node.stirring.is_retyped;
+    let is_type = name == ANY || !name.is_empty() && !name.contains(char::is_lowercase);
+    let mut sockets = sockets.enumerate().filter(|_| node.is_from_pack() && is_stirred && is_type);
+    sockets.next().filter(|_| sockets.next().is_none())
 }
 
 fn only(matches: impl Iterator<Item = bool>) -> Option<usize> {

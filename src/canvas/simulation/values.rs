@@ -12,8 +12,6 @@ use crate::canvas::secret::REDACTED;
 use crate::canvas::value::{self, Fault, brief};
 
 const CONTROL_MODES: [&str; 5] = ["fixed", "increment", "decrement", "randomize", "increment-wrap"];
-const MODEL_ENDINGS: &[&str] =
-    &["safetensors", "sft", "ckpt", "pt", "pt2", "pth", "bin", "pkl", "gguf", "onnx"];
 
 pub struct Verdict {
     /// What the page is told to write.
@@ -57,7 +55,7 @@ impl Simulation<'_> {
             let hint = "Send the real value, or leave the widget alone. get_widget_text reads a long text.";
             return Err(self.refuse(InvalidValue, message, hint));
         }
-        let is_import = self.context.missing_files_warn;
+        let is_import = self.context.as_loading;
         let inner = self.draft.behind(at.node, &at.input);
         let spec = self.draft[inner.node].field(&inner.input).and_then(|field| field.spec.widget());
         let control = (spec.is_none() && at.input.starts_with(CONTROL)).then(|| Domain::Choice {
@@ -124,9 +122,7 @@ impl Simulation<'_> {
     ) -> Checked<Verdict> {
         let node = &self.draft[at.node];
         let wanted = value::text(attempt.value).unwrap_or_default();
-        let is_model = |name: &str| {
-            name.rsplit_once('.').is_some_and(|(_, ending)| MODEL_ENDINGS.contains(&ending))
-        };
+        let is_model = value::is_model_file;
         let (listing, lists_models) = match domain {
             Domain::Choice { options, listing } => {
                 let first = options.first().and_then(Value::as_str);
@@ -162,7 +158,7 @@ impl Simulation<'_> {
                 let message =
                     format!("Only the page can tell whether {shown} is an option of {widget}.");
                 self.warn(InvalidValue, message, ());
-                return Ok(Verdict::as_given(value, self.context.missing_files_warn));
+                return Ok(Verdict::as_given(value, self.context.as_loading));
             }
             // ComfyUI lists no file of a subfolder, nor one marked as an output, and takes both.
             Listing::Uploads if wanted.contains(['/', '\\', '[']) => {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::slots::by_name;
-use super::{Checked, Refused, Simulation};
+use super::{Checked, Mark, Refused, Simulation};
 use crate::canvas::change::{CanvasChange, LinkLoss};
 use crate::canvas::draft::{Inlet, Key, Role};
 use crate::canvas::edit::NodeName;
@@ -13,14 +13,27 @@ use crate::canvas::op::{Op, Slot};
 use crate::canvas::problem::ProblemKind::{InvalidValue, UnknownWidget};
 use crate::canvas::secret::{REDACTED, redact};
 use crate::canvas::slot_type::fits;
-use crate::canvas::value;
+use crate::canvas::{series, value};
 
 /// As in the page's report of the canvas, a value of more bytes is not carried along.
 const LARGEST_KEPT: usize = 16 << 10;
 
 impl Simulation<'_> {
     pub(super) fn set_widget(&mut self, key: Key, name: &str, value: &Value) -> Checked {
-        let set = self.widget(key, name).and_then(|widget| self.write(key, &widget, value));
+        if self.find_widget(key, name).is_none()
+            && self.draft[key].buttons.iter().any(|button| button.eq_ignore_ascii_case(name))
+        {
+            // A workflow in API format holds an empty value for each button.
+            if self.context.as_loading {
+                return Ok(());
+            }
+            let message = format!("`{name}` of {} is a button, and has no value.", self.label(key));
+            return Err(self.refuse(InvalidValue, message, "Use a `press` step."));
+        }
+        let is_absent = self.find_widget(key, name).is_none();
+        let row = if is_absent { self.new_row(key, name, value) } else { None };
+        let widget = row.unwrap_or_else(|| self.widget(key, name));
+        let set = widget.and_then(|widget| self.write(key, &widget, value));
         if set.is_err() {
             self.unsettled.insert(key);
         }
@@ -30,6 +43,13 @@ impl Simulation<'_> {
     /// Sets dynamic combos first, since they bring the others. Gives the full names.
     pub(super) fn set_widgets(&mut self, key: Key, values: &[(String, Value)]) -> Vec<String> {
         let mut rest: Vec<_> = values.iter().collect();
+        let node = &self.draft[key];
+        if node.is_from_pack() {
+            // Its script adds widgets for the catalog's values, and rows one after the other.
+            rest.sort_by_key(|(name, _)| {
+                node.field(name).is_none().then(|| series::split(name).map(|(_, number)| number))
+            });
+        }
         let mut names = Vec::new();
         let outermost = |this: &Self, rest: &[&(String, Value)]| {
             let combos = rest.iter().enumerate().filter_map(|(index, (name, _))| {
@@ -82,24 +102,31 @@ impl Simulation<'_> {
             let first = node.widgets.first().filter(|_| node.role == Role::Primitive)?;
             (self.draft.behind(key, &first.name).input == name).then_some(0)
         };
-        node.widgets.get(found.or_else(is_mirrored)?)
+        let labels = node.widgets.iter().map(|widget| widget.label.as_deref().unwrap_or_default());
+        let labelled = || by_name(labels, name).filter(|_| !name.is_empty());
+        node.widgets.get(found.or_else(is_mirrored).or_else(labelled)?)
     }
 
     fn widget(&mut self, key: Key, name: &str) -> Checked<Widget> {
+        if self.draft[key].field(name).is_none() {
+            self.rehearse(key);
+        }
         if let Some(widget) = self.find_widget(key, name) {
             return Ok(widget.clone());
         }
         let known: Vec<_> = self.draft[key].widgets.iter().map(|it| it.name.clone()).collect();
         let name = self.unlisted(key, UnknownWidget, "widget", &Slot::Name(name.into()), &known)?;
-        let widget = Widget { name, widget_type: "text".into(), reading: Reading::Opaque(0) };
-        Ok(widget)
+        // What it holds is not known, which is shown as nothing.
+        Ok(Widget::new(&name, "text", Reading::Value(Value::Null)))
     }
 
     fn write(&mut self, key: Key, widget: &Widget, value: &Value) -> Checked {
         let at = Inlet { node: key, input: widget.name.clone() };
         self.check_unlinked(&at)?;
         let is_secret = self.draft.is_secret(key, widget);
-        let verdict = self.judge(&at, widget, value, is_secret)?;
+        let merged = value::laid_over(widget.reading.value(), value);
+        let verdict = self.judge(&at, widget, &merged, is_secret)?;
+        self.check_object(&at, widget.reading.value(), &merged)?;
         self.expect_widget(key, &widget.name);
         if self.draft[key].input(&widget.name).is_some() {
             self.expect_input(&at);
@@ -107,9 +134,22 @@ impl Simulation<'_> {
         self.touch(key);
         self.values_set.insert(at.clone(), self.step);
 
-        let is_same = widget.reading.value().is_some_and(|old| value::same(old, &verdict.kept));
+        let is_known = self.draft[key].widget(&widget.name).is_some();
+        let is_same = widget
+            .reading
+            .value()
+            .filter(|_| is_known)
+            .is_some_and(|old| value::same(old, &verdict.kept));
         // A subgraph node starts with the values of the nodes that it was made of.
         let is_new = self.draft[key].original.is_none() && self.draft[key].role != Role::Subgraph;
+        // Widgets that share a name are numbered by their order, which their script may change.
+        let labelled = self.draft[key].widgets.iter().filter(|it| it.label == widget.label).count();
+        let known_as = widget.label.clone().filter(|_| labelled == 1).unwrap_or(at.input.clone());
+        let is_dynamic =
+            self.draft[key].field(&at.input).is_some_and(|it| !it.spec.variants().is_empty());
+        if is_dynamic && !is_same {
+            self.mark(Mark::Switch(self.id(key), at.input.clone()));
+        }
         if is_new || !is_same {
             let shown = |mut value: Value| {
                 redact(&mut value, &|_| false);
@@ -125,28 +165,29 @@ impl Simulation<'_> {
                 }
                 _ => Vec::new(),
             };
-            let (node, widget) = (self.label(key), widget.name.clone());
-            self.show(CanvasChange::SetValue { node, widget, old, new, words });
+            let (node, old) = (self.label(key), old.filter(|old| !old.is_null()));
+            self.show(CanvasChange::SetValue { node, widget: known_as.clone(), old, new, words });
         }
         let op = Op::SetWidget {
             node: self.id(key),
-            widget: widget.name.clone(),
+            widget: known_as,
             value: verdict.sent,
             vetted: verdict.vetted,
-            verbatim: self.context.missing_files_warn,
+            verbatim: self.context.as_loading,
         };
-        let reading = match verdict.kept {
+        let reading = match verdict.kept.clone() {
             _ if is_secret => Reading::Secret(0),
             large if large.to_string().len() > LARGEST_KEPT => Reading::Opaque(0),
             value => Reading::Value(value),
         };
-        let is_dynamic =
-            self.draft[key].field(&at.input).is_some_and(|it| !it.spec.variants().is_empty());
         if is_dynamic && !is_same {
             self.switch(&at, reading, op);
         } else {
             self.op(op);
             self.draft[key].store(&at.input, reading);
+        }
+        if !is_same && !is_secret {
+            self.stir(key, widget, &verdict.kept);
         }
         Ok(())
     }
@@ -181,7 +222,6 @@ impl Simulation<'_> {
         links.retain(|(_, to)| to.input.starts_with(&prefix));
         let mut inlets: Vec<_> = links.iter().map(|(_, to)| to.clone()).collect();
         self.draft.sort_for_removal(&mut inlets);
-        let first_removal = self.changes.len();
         inlets.iter().for_each(|to| self.unlink(to, LinkLoss::Lost));
 
         self.op(set);
@@ -191,13 +231,8 @@ impl Simulation<'_> {
             let given = &self.draft.output(from).slot_type;
             let still_fits =
                 self.draft[key].input(&to.input).is_some_and(|it| fits(given, &it.slot_type));
-            if still_fits && let Ok(Some(added)) = self.link(from, &to) {
-                let is_its_removal = |change: &&mut Option<_>| {
-                    matches!(change, Some((_, CanvasChange::RemoveLink { link, .. }))
-                        if link.input == to.input && link.to.id == self.draft[key].id)
-                };
-                self.changes[first_removal..].iter_mut().find(is_its_removal).map(Option::take);
-                self.changes[added] = None;
+            if still_fits {
+                let (Ok(()) | Err(Refused)) = self.link(from, &to);
             }
         }
     }

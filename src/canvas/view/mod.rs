@@ -1,7 +1,6 @@
 //! The canvas and the catalog as agents read them, in replies of about 10 KB at most.
 
 mod node_type;
-mod prompt;
 mod state;
 
 use serde::Serialize;

@@ -8,6 +8,8 @@ use super::{Budget, cut, is_default};
 use crate::canvas::catalog::fields::{self, Field};
 use crate::canvas::catalog::spec::{Domain, InputKind, Origin, Range};
 use crate::canvas::catalog::{Catalog, NodeType, Query};
+use crate::canvas::draft::CONTROL;
+use crate::canvas::graph::Node;
 use crate::canvas::secret::{REDACTED, is_secret_name};
 use crate::canvas::value::LARGEST_EXACT;
 
@@ -49,6 +51,10 @@ pub struct NodeInfo<'a> {
     inputs: Vec<FieldInfo<'a>>,
     widgets: Vec<FieldInfo<'a>>,
     outputs: Vec<OutputInfo<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    buttons: Vec<String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    properties: IndexMap<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     more: Option<&'static str>,
 }
@@ -165,10 +171,31 @@ impl<'a> NodeInfo<'a> {
         });
         attempts.find(|info| { Budget::REPLY }.admits(info)).unwrap_or_else(|| {
             let least = Detail { option_bytes: 60, tooltip_chars: 0, variants: false };
-            let Self { about, inputs, widgets, outputs, more } = Self::at(node_type, only, least);
-            let (inputs, widgets) = (Budget(1_500).take(inputs), Budget(5_500).take(widgets));
-            Self { about, inputs, widgets, outputs: Budget(1_000).take(outputs), more }
+            let all = Self::at(node_type, only, least);
+            let (inputs, widgets) =
+                (Budget(1_500).take(all.inputs), Budget(5_500).take(all.widgets));
+            Self { inputs, widgets, outputs: Budget(1_000).take(all.outputs), ..all }
         })
+    }
+
+    /// Adds what the type's script does to a new node. `observed` is the type of that `node`.
+    pub fn with_script(mut self, observed: &'a NodeType, node: &Node, only: Option<&str>) -> Self {
+        let seen = Self::new(observed, only);
+        let known = self.inputs.iter().chain(&self.widgets).map(|field| field.name.clone());
+        let known: Vec<_> = known.collect();
+        let added = |fields: Vec<FieldInfo<'a>>| -> Vec<_> {
+            let is_new =
+                |it: &FieldInfo| !known.contains(&it.name) && !it.name.starts_with(CONTROL);
+            Budget(400).take(fields.into_iter().filter(is_new))
+        };
+        self.inputs.extend(added(seen.inputs));
+        self.widgets.extend(added(seen.widgets));
+        let outputs = seen.outputs.into_iter().skip(self.outputs.len());
+        self.outputs.extend(Budget(200).take::<_, Vec<_>>(outputs));
+        self.buttons = Budget(200).take(node.buttons.iter().cloned());
+        self.properties =
+            Budget(400).take(node.settings.iter().map(|it| (it.0.clone(), it.1.shown())));
+        self
     }
 
     fn at(node_type: &'a NodeType, only: Option<&str>, detail: Detail) -> Self {
@@ -189,6 +216,8 @@ impl<'a> NodeInfo<'a> {
             inputs: describe(fields),
             widgets,
             outputs: outputs.collect(),
+            buttons: Vec::new(),
+            properties: IndexMap::new(),
             more: is_cut.then_some("Cut to fit. Pass `widget` for more of one; duddy_list_models searches model files."),
         }
     }

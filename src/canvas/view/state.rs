@@ -6,12 +6,12 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::prompt::{self, PromptNode};
 use super::{Budget, cut, is_default};
 use crate::canvas::catalog::Catalog;
 use crate::canvas::draft::{Draft, DraftNode, Key, Outlet, Role};
 use crate::canvas::graph::{Canvas, Mode, NodeId, Widget};
 use crate::canvas::op::Slot;
+use crate::canvas::prompt::{Meta, Prompt, PromptNode};
 use crate::canvas::secret::{REDACTED, TRUNCATED};
 
 const TITLE_CHARS: usize = 80;
@@ -24,8 +24,8 @@ pub struct Focus<'a> {
     pub query: Option<&'a str>,
     /// A subgraph node brings its insides.
     pub node_ids: &'a [NodeId],
-    /// As ComfyUI's API takes a graph.
-    pub as_prompt: bool,
+    /// What a run would send, to show the nodes as they are in it.
+    pub prompt: Option<&'a Prompt>,
     /// How many of the chosen nodes to pass over.
     pub offset: usize,
 }
@@ -55,7 +55,7 @@ enum Body {
     /// How many nodes of each type, where the outline would be too long.
     Types(IndexMap<String, usize>),
     Nodes(Vec<NodeView>),
-    Prompt(IndexMap<NodeId, PromptNode>),
+    Prompt(Prompt),
 }
 
 #[derive(Serialize)]
@@ -78,6 +78,13 @@ struct NodeView {
     size: [i64; 2],
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     widgets: IndexMap<String, Value>,
+    /// What the person sees in place of a widget's name. Steps take either.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    labels: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    buttons: Vec<String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    properties: IndexMap<String, Value>,
     /// Each socket, and each linked widget, with the node and the output that feed it.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     inputs: IndexMap<String, Option<(NodeId, Slot)>>,
@@ -103,7 +110,7 @@ impl CanvasView {
             ..Self::default()
         };
         if focus.include_graph
-            || focus.as_prompt
+            || focus.prompt.is_some()
             || focus.query.is_some()
             || !focus.node_ids.is_empty()
         {
@@ -132,25 +139,28 @@ impl CanvasView {
     }
 
     fn detail(&mut self, draft: &Draft, focus: &Focus) {
-        let mut chosen = choose(draft, focus);
-        if focus.as_prompt {
-            chosen.retain(|key| prompt::includes(draft, *key));
-        }
-        let rest = chosen.get(focus.offset..).unwrap_or_default();
-        let chars = if chosen.len() <= 3 { 1_500 } else { 240 };
-        let (shown, body) = if focus.as_prompt {
-            let nodes =
-                rest.iter().map(|key| (draft[*key].id.clone(), PromptNode::of(draft, *key, chars)));
-            let nodes: IndexMap<_, _> = Budget::REPLY.take(nodes);
-            (nodes.len(), Body::Prompt(nodes))
+        let chosen = choose(draft, focus);
+        let chars = |count: usize| if count <= 3 { 1_500 } else { 240 };
+        let (all, shown, body) = if let Some(prompt) = focus.prompt {
+            let ids: IndexSet<_> = chosen.iter().map(|key| &draft[*key].id).collect();
+            // A script may add nodes of its own to the prompt.
+            let is_whole = focus.query.is_none() && focus.node_ids.is_empty();
+            let added = prompt.keys().filter(|id| is_whole && !ids.contains(id));
+            let sent = ids.iter().copied().chain(added).filter_map(|id| prompt.get_key_value(id));
+            let sent: Vec<_> = sent.collect();
+            let rest = sent.iter().skip(focus.offset);
+            let nodes = rest.map(|(id, node)| ((*id).clone(), abridged(node, chars(sent.len()))));
+            let nodes: Prompt = Budget::REPLY.take(nodes);
+            (sent.len(), nodes.len(), Body::Prompt(nodes))
         } else {
+            let rest = chosen.iter().skip(focus.offset);
             let nodes: Vec<_> =
-                Budget::REPLY.take(rest.iter().map(|key| NodeView::of(draft, *key, chars)));
-            (nodes.len(), Body::Nodes(nodes))
+                Budget::REPLY.take(rest.map(|key| NodeView::of(draft, *key, chars(chosen.len()))));
+            (chosen.len(), nodes.len(), Body::Nodes(nodes))
         };
         self.body = Some(body);
-        self.more = (shown < rest.len()).then(|| {
-            let (all, next) = (chosen.len(), focus.offset + shown);
+        let next = focus.offset.saturating_add(shown);
+        self.more = (next < all).then(|| {
             format!(
                 "{shown} of {all} nodes. Narrow down with query or node_ids, or pass offset {next}."
             )
@@ -172,8 +182,11 @@ fn choose(draft: &Draft, focus: &Focus) -> Vec<Key> {
         let node = &draft[*key];
         let mut text = format!("#{} {} {}", node.id, node.node_type, node.title);
         for widget in node.widgets.iter().filter(|widget| !draft.is_secret(*key, widget)) {
-            text.extend([" ", &widget.name, " "]);
-            text.extend(widget.reading.value().and_then(crate::canvas::value::text));
+            text.extend([" ", &widget.name, " ", widget.label.as_deref().unwrap_or_default(), " "]);
+            text.extend(widget.reading.value().map(|it| match it {
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            }));
         }
         let text = text.to_lowercase();
         words.iter().all(|word| text.contains(word))
@@ -194,7 +207,12 @@ impl NodeView {
     fn of(draft: &Draft, key: Key, chars: usize) -> Self {
         let node = &draft[key];
         let values = node.widgets.iter().map(|it| (it.name.clone(), shown(draft, key, it, chars)));
-        let widgets: IndexMap<_, _> = Budget(5_500).take(values);
+        let widgets: IndexMap<_, _> = Budget(4_200).take(values);
+        let labels =
+            node.widgets.iter().filter_map(|it| Some((it.name.clone(), it.label.as_ref()?)));
+        let settings =
+            node.settings.iter().map(|(name, it)| (name.clone(), fitted(it.shown(), chars)));
+        let properties: IndexMap<_, _> = Budget(800).take(settings);
         let is_listed = |name: &str| node.widget(name).is_none() && name != "upload";
         let listed = node.inputs.iter().filter(|it| it.link.is_some() || is_listed(&it.name));
         let sources =
@@ -214,7 +232,12 @@ impl NodeView {
             heading: Heading::of(node),
             pos: whole(node.area.pos),
             size: whole(node.area.size),
-            truncated: truncated || outputs.len() < node.outputs.len(),
+            truncated: truncated
+                || outputs.len() < node.outputs.len()
+                || properties.len() < node.settings.len(),
+            labels: Budget(900).take(labels.map(|(name, label)| (name, cut(label, TITLE_CHARS)))),
+            buttons: Budget(300).take(node.buttons.iter().cloned()),
+            properties,
             widgets,
             inputs,
             outputs,
@@ -223,12 +246,26 @@ impl NodeView {
 }
 
 /// A widget's value with a secret withheld and a long one cut.
-pub(super) fn shown(draft: &Draft, key: Key, widget: &Widget, chars: usize) -> Value {
-    match widget.shown() {
-        _ if draft.is_secret(key, widget) => REDACTED.into(),
+fn shown(draft: &Draft, key: Key, widget: &Widget, chars: usize) -> Value {
+    if draft.is_secret(key, widget) { REDACTED.into() } else { fitted(widget.shown(), chars) }
+}
+
+fn fitted(value: Value, chars: usize) -> Value {
+    match value {
         Value::String(text) => cut(&text, chars).into(),
         other if !Budget(chars).admits(&other) => TRUNCATED.into(),
         other => other,
+    }
+}
+
+fn abridged(node: &PromptNode, chars: usize) -> PromptNode {
+    let inputs = node.inputs.iter().map(|(name, it)| (name.clone(), fitted(it.clone(), chars)));
+    let inputs: IndexMap<_, _> = Budget(8_000).take(inputs);
+    let title = node.meta.title.as_ref().map(|title| cut(title, TITLE_CHARS));
+    PromptNode {
+        class_type: node.class_type.as_ref().map(|name| cut(name, 200)),
+        meta: Meta { title, truncated: inputs.len() < node.inputs.len() },
+        inputs,
     }
 }
 

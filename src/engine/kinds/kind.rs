@@ -105,7 +105,7 @@ pub enum Setback {
 
 impl Trial<'_> {
     pub fn show(&mut self, what: What) {
-        self.changes.push(Change { step: self.step, what });
+        self.changes.push(Change::new(self.step, what));
     }
 
     /// A change that is one line in the toast, which has words for `deed`.

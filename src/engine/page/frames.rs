@@ -5,11 +5,15 @@ use serde_json::Value;
 use ts_rs::TS;
 
 use crate::canvas::change::CanvasChange;
-use crate::canvas::graph::{Canvas, NodeId, NodeIdentity};
+use crate::canvas::graph::{NodeId, NodeIdentity};
 use crate::canvas::import::Decoded;
+use crate::canvas::mirror::CanvasUpdate;
 use crate::canvas::op::{CanvasStep, Expectation};
 use crate::canvas::problem::ProblemKind;
+use crate::canvas::prompt::Prompt;
+use crate::canvas::specimen::{Recipe, Specimen};
 use crate::plan::allowance::Allowances;
+use crate::plan::change::Change;
 use crate::plan::error::{Error, ErrorKind};
 use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
@@ -180,6 +184,11 @@ pub enum ToPage<'a> {
         plan_id: &'a PlanId,
         token: &'a str,
     },
+    /// The plan's `unplanned` changes, whenever there are more.
+    Unplanned {
+        plan_id: &'a PlanId,
+        changes: &'a [Change],
+    },
     /// Ends the `apply` request of this plan at the next step boundary.
     Halt {
         plan_id: &'a PlanId,
@@ -218,9 +227,14 @@ pub struct PastPlan {
 pub enum Request<'a> {
     /// Answered by `canvas`.
     ReadCanvas {
-        /// Of the root graph, only these nodes, a lone selected one, and the nodes that feed them.
-        around: Option<&'a [NodeId]>,
+        /// The revision that the server has.
+        #[ts(type = "number | null")]
+        since: Option<u64>,
     },
+    /// What a run would send. Answered by `prompt`.
+    ReadPrompt { workflow: &'a WorkflowHandle },
+    /// Without recipes, a new node of each type that only the page has. Answered by `specimens`.
+    Specimens { recipes: Option<&'a [Recipe]> },
     /// Answered by `results`, any number of times, and then by `finished`, `halted` or `failed`.
     Apply {
         plan_id: &'a PlanId,
@@ -252,7 +266,14 @@ pub enum Request<'a> {
 pub enum Reply {
     Canvas {
         workflow: Workflow,
-        canvas: Canvas,
+        update: CanvasUpdate,
+    },
+    Prompt {
+        #[ts(as = "Value")]
+        prompt: Prompt,
+    },
+    Specimens {
+        specimens: Vec<Option<Specimen>>,
     },
     Finished,
     /// By `halt`, Stop or Ctrl+Z.
@@ -299,6 +320,9 @@ pub struct Applied {
     pub node: Option<NodeIdentity>,
     /// Sentences on values that the page stored otherwise than asked.
     pub adjusted: Vec<String>,
+    /// What scripts changed in answer to the step.
+    #[serde(default)]
+    pub unplanned: Vec<CanvasChange>,
 }
 
 /// One reason why ComfyUI would not run the graph, with secrets masked.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::frames::{Applied, Reply, Request, ToPage};
+use super::mirror::Mirror;
 use crate::plan::error::{Error, ErrorKind};
 
 /// A page times out only when it has reported nothing for this long.
@@ -73,6 +74,7 @@ impl Outgoing {
 
 pub struct Link {
     pub outbox: Outbox,
+    pub(super) mirror: Mirror,
     last_request: u64,
     unanswered: HashMap<u64, mpsc::UnboundedSender<Answer>>,
 }
@@ -93,7 +95,7 @@ pub enum Silence {
 
 impl Link {
     pub fn new(outbox: Outbox) -> Self {
-        Self { outbox, last_request: 0, unanswered: HashMap::new() }
+        Self { outbox, mirror: Mirror::default(), last_request: 0, unanswered: HashMap::new() }
     }
 
     pub fn call(&mut self, request: Request<'_>) -> Call {

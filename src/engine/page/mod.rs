@@ -2,6 +2,7 @@
 
 pub mod frames;
 pub mod link;
+mod mirror;
 pub mod pages;
 pub mod selection;
 pub(super) mod session;

@@ -1,12 +1,13 @@
 //! Finding the page that an agent means, and reading what it shows.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::frames::{Reply, Request};
 use super::pages::{Page, PageKey};
-use crate::canvas::graph::{Canvas, NodeId};
+use crate::canvas::graph::Canvas;
 use crate::canvas::import::Decoded;
 use crate::engine::Engine;
 use crate::engine::state::State;
@@ -21,7 +22,7 @@ const DECODE_PATIENCE: Duration = Duration::from_secs(35);
 pub struct Sight {
     pub page: PageKey,
     pub workflow: Workflow,
-    pub canvas: Canvas,
+    pub canvas: Arc<Canvas>,
 }
 
 impl State {
@@ -82,24 +83,6 @@ impl Engine {
     pub(in crate::engine) fn no_page(&self, cause: &str) -> Error {
         let address = self.address();
         ErrorKind::NoFrontend.because(format!("{cause}. Open {address} in a browser, then retry."))
-    }
-
-    pub async fn read_canvas(&self, page: &PageKey) -> Result<Sight> {
-        self.read(page, None).await
-    }
-
-    pub(in crate::engine) async fn read(
-        &self,
-        page: &PageKey,
-        around: Option<&[NodeId]>,
-    ) -> Result<Sight> {
-        let call = self.shared.edit(|state| state.pages.call(page, Request::ReadCanvas { around }));
-        match call.reply(READ_PATIENCE).await? {
-            Reply::Canvas { workflow, canvas } => {
-                Ok(Sight { page: page.clone(), workflow, canvas })
-            }
-            other => Err(other.into_error()),
-        }
     }
 
     /// Refuses a plan that was made for another workflow than the one in `sight`.

@@ -84,6 +84,7 @@ impl Snapshot {
         let mut widgets = node["widgets"].as_array().into_iter().flatten();
         let row = widgets.find(|row| row["name"] == name).ok_or(Miss::UnknownWidget)?;
         let widget = Widget {
+            label: None,
             name: name.into(),
             widget_type: row["type"].as_str().unwrap_or_default().into(),
             reading: Reading::Value(row["value"].clone()),

@@ -9,7 +9,7 @@ use super::Origin;
 use super::prepare::{Prepared, surroundings};
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::Rect;
-use crate::canvas::import::{self, Script, Unreadable, Workflow, Written};
+use crate::canvas::import::{self, Script, Sent, Unreadable, Workflow, Written};
 use crate::canvas::problem::ProblemKind::{MissingModel, UnknownNodeType};
 use crate::canvas::secret::{REDACTED, redact};
 use crate::engine::Engine;
@@ -97,9 +97,15 @@ impl Engine {
 
         let sight = self.read_canvas(&page?).await?;
         let catalog = self.comfy.catalog().await?;
-        let Script { steps, remarks, secrets } = match workflow {
-            Workflow::Api(patch) if merges => {
+        let Script { steps, remarks, secrets, moulds } = match workflow {
+            Workflow::Api(mut patch) if merges => {
                 self.check_last_look(&sight, &proposal)?;
+                // A graph that gives no prompt can still be mended by a merge.
+                if let Ok(prompt) = self.read_prompt(&sight).await {
+                    let told = self.told_prompt(&sight.page);
+                    let told = told.as_ref().map(|(prompt, canvas)| Sent { prompt, canvas });
+                    patch.leave_out_repeats(Sent { prompt: &prompt, canvas: &sight.canvas }, told);
+                }
                 import::merge(&patch, &sight.canvas, &catalog)?
             }
             Workflow::Api(patch) => import::add_api(&patch, &catalog)?,
@@ -127,7 +133,8 @@ impl Engine {
             |Written { kind, args, title }| Step { title: Some(title), ..Step::new(kind, args) };
         proposal.steps = steps.into_iter().map(step).collect();
         proposal.workflow = Some(sight.workflow.handle);
-        let plan = self.propose_from(Origin { fingerprint, secrets }, proposal, policy).await?;
+        let plan =
+            self.propose_from(Origin { fingerprint, secrets, moulds }, proposal, policy).await?;
         Ok(Imported::Plan(plan.into()))
     }
 

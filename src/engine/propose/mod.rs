@@ -1,6 +1,5 @@
 //! From a proposal to a plan: policy, precheck, the gate, and then a driver.
 
-mod glance;
 pub mod import;
 pub(super) mod prepare;
 
@@ -19,6 +18,7 @@ use super::record::{Control, Details, Plan, Remainder};
 use super::state::{PROPOSED, State};
 use super::view::{Brief, ChangeLine, PlanView};
 use crate::canvas::problem::Problem;
+use crate::canvas::specimen::Moulds;
 use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::Effects;
 use crate::plan::error::{Error, ErrorKind, Result};
@@ -48,18 +48,24 @@ pub(super) struct Origin {
     pub fingerprint: Digest,
     /// Texts that the steps write and nobody may be shown, whatever their widgets are called.
     pub secrets: HashSet<String>,
+    /// Of a saved workflow, the nodes that the steps load.
+    pub moulds: Moulds,
 }
 
 impl Engine {
     /// Returns at once. A plan that fails precheck is not made, and troubles nobody.
     pub async fn propose(&self, proposal: Proposal, policy: &Policy) -> Result<PlanView> {
-        let origin = Origin { fingerprint: Digest::of(&proposal), secrets: HashSet::new() };
+        let origin = Origin {
+            fingerprint: Digest::of(&proposal),
+            secrets: HashSet::new(),
+            moulds: Moulds::new(),
+        };
         self.propose_from(origin, proposal, policy).await
     }
 
     pub(super) async fn propose_from(
         &self,
-        Origin { fingerprint, secrets }: Origin,
+        Origin { fingerprint, secrets, moulds }: Origin,
         mut proposal: Proposal,
         policy: &Policy,
     ) -> Result<PlanView> {
@@ -74,7 +80,7 @@ impl Engine {
         self.shared.read(check_room)?;
 
         let sight = match &page {
-            Ok(Some(page)) => Some(self.read_for(&parsed, page).await?),
+            Ok(Some(page)) => Some(self.read_canvas(page).await?),
             Ok(None) => None,
             Err(error) if parsed.problems.is_empty() => return Err(error.clone()),
             Err(_) => return Err(Error::invalid_steps(parsed.problems)),
@@ -85,7 +91,8 @@ impl Engine {
                 .expected_selections()
                 .try_for_each(|it| self.check_selection(&sight.page.id, it))?;
         }
-        let mut prepared = self.prepare(parsed, sight.as_ref(), proposal.imported).await?;
+        let mut prepared =
+            self.prepare(parsed, sight.as_ref(), proposal.imported.then_some(&moulds)).await?;
         // The same proposal may have got ahead while this one waited, and changed the canvas since.
         if let Some(plan) = repeated()? {
             return Ok(plan);
@@ -132,7 +139,7 @@ impl Engine {
             Ok(Some(page)) => Some(self.read_canvas(&page).await?),
             _ => None,
         };
-        let prepared = self.prepare(parsed, sight.as_ref(), false).await?;
+        let prepared = self.prepare(parsed, sight.as_ref(), None).await?;
         prepared.check_policy(policy)?;
         Ok(Precheck {
             waits: self.shared.read(|state| state.clearance(&prepared.changes, policy).is_none()),
@@ -218,6 +225,7 @@ impl Engine {
             details: Completeness::Whole,
             pack: pack_to_allow(&prepared.changes),
             changes: prepared.changes,
+            unplanned: Vec::new(),
             effects: prepared.effects,
             warnings: prepared.warnings,
             proposed_at: now,

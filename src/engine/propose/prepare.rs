@@ -10,17 +10,21 @@ use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
 use crate::canvas::price::PaidNode;
 use crate::canvas::problem::Problem;
 use crate::canvas::simulation::{Context, Simulated, Simulation};
+use crate::canvas::specimen::{Moulds, Specimens};
 use crate::engine::Engine;
 use crate::engine::kinds::kind::{Refusal, Trial};
 use crate::engine::kinds::{Action, Intent};
 use crate::engine::page::sight::Sight;
 use crate::engine::record::{Plan, Refs};
 use crate::engine::state::State;
-use crate::plan::change::{Change, Effects, HostChange, What};
+use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::policy::Policy;
 use crate::plan::step::Step;
+
+/// A widget that a value brings may bring others in turn.
+const MOST_PASSES: usize = 5;
 
 /// Steps whose arguments have been read. One that could not be has a problem and no intent.
 pub struct Parsed<'a> {
@@ -98,7 +102,10 @@ impl<'a> Parsed<'a> {
         for (index, intent) in self.intents.iter().enumerate() {
             match intent {
                 Some(Intent::Edit(edit)) => simulation.step(index, edit),
-                Some(Intent::Execute(_)) => drop(paid.insert(index, simulation.paid_nodes())),
+                Some(Intent::Execute(_)) => {
+                    paid.insert(index, simulation.paid_nodes());
+                    simulation.run();
+                }
                 Some(_) => {}
                 None => simulation.skip(index, &self.steps[index].args),
             }
@@ -135,7 +142,7 @@ impl Engine {
         &self,
         parsed: Parsed<'_>,
         sight: Option<&Sight>,
-        imported: bool,
+        imported: Option<&Moulds>,
     ) -> Result<Prepared> {
         let empty = Canvas::default();
         let canvas = sight.map_or(&empty, |sight| &sight.canvas);
@@ -147,13 +154,15 @@ impl Engine {
         let identify = |(name, id)| {
             (name, NodeIdentity { birth: births.get(&id).copied().unwrap_or_default(), id })
         };
-        let on_canvas = |(step, change)| Change { step, what: What::Canvas(change) };
+        // Changes that cancel out are still made, one after the other.
+        let is_quiet_edit = simulated.changes.is_empty() && simulated.edits;
         let mut prepared = Prepared {
-            changes: simulated.changes.into_iter().map(on_canvas).collect(),
+            changes: simulated.changes.into_iter().map(Change::from).collect(),
             problems: [parsed.problems.clone(), simulated.problems].concat(),
             warnings: simulated.warnings,
             refs: simulated.refs.into_iter().map(identify).collect(),
             names_existing_nodes: simulated.names_existing_nodes,
+            effects: is_quiet_edit.then_some(Effect::Edit).into_iter().collect(),
             ..Prepared::default()
         };
         let mut trial = Trial {
@@ -192,7 +201,7 @@ impl Engine {
         if let Some(count) = canvas.auto_queue.filter(|_| last_edit > last_run) {
             let paid = paid.remove(&parsed.steps.len()).unwrap_or_default();
             let what = What::Host(HostChange::Run { count, paid });
-            prepared.changes.push(Change { step: parsed.steps.len() - 1, what });
+            prepared.changes.push(Change::new(parsed.steps.len() - 1, what));
         }
         prepared.effects.extend(prepared.changes.iter().flat_map(|change| change.what.effects()));
         prepared.changes.sort_by_key(|change| change.step);
@@ -200,27 +209,40 @@ impl Engine {
         Ok(prepared)
     }
 
-    /// A model or a node type may have been added a moment ago, so what is doubted is fetched once more.
-    pub(in crate::engine) async fn simulate(
+    /// One pass may find that the catalog or the page could tell more: a model or a node type may have
+    /// been added a moment ago, and a script decides what its node has. They are asked, and it runs again.
+    async fn simulate(
         &self,
         parsed: &Parsed<'_>,
         canvas: &Canvas,
         sight: Option<&Sight>,
-        missing_files_warn: bool,
+        imported: Option<&Moulds>,
     ) -> Result<OnCanvas> {
         let needs_catalog = parsed.edits_or_runs() || canvas.auto_queue.is_some();
-        let catalog = if needs_catalog { self.comfy.catalog().await? } else { Arc::default() };
-        let run = |catalog: &Catalog| {
+        let mut catalog = if needs_catalog { self.comfy.catalog().await? } else { Arc::default() };
+        let (mut specimens, no_moulds) = (Specimens::new(), Moulds::new());
+        let (mut passes, mut is_refreshed) = (0, false);
+        loop {
             let (refs, reserved) = self.shared.read(|state| surroundings(state, sight))?;
-            let context = Context { refs: &refs, reserved: &reserved, missing_files_warn };
-            Ok(parsed.simulate(canvas, catalog, context))
-        };
-        let first: Result<OnCanvas> = run(&catalog);
-        match &first {
-            Ok(OnCanvas { simulated, .. }) if !simulated.doubted_types.is_empty() => {
-                run(&*self.comfy.refresh_types(&simulated.doubted_types).await)
+            let context = Context {
+                refs: &refs,
+                reserved: &reserved,
+                as_loading: imported.is_some(),
+                moulds: imported.unwrap_or(&no_moulds),
+                specimens: &specimens,
+            };
+            let tried = parsed.simulate(canvas, &catalog, context);
+            let Simulated { recipes, doubted_types, .. } = &tried.simulated;
+            passes += 1;
+            if let Some(sight) = sight.filter(|_| !recipes.is_empty() && passes < MOST_PASSES) {
+                let made = self.specimens(&sight.page, Some(recipes)).await;
+                let made = made.into_iter().chain(std::iter::repeat(None));
+                specimens.extend(recipes.iter().cloned().zip(made));
+            } else if !doubted_types.is_empty() && !is_refreshed {
+                (catalog, is_refreshed) = (self.comfy.refresh_types(doubted_types).await, true);
+            } else {
+                return Ok(tried);
             }
-            _ => first,
         }
     }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::NodeIdentity;
 use crate::canvas::problem::Problem;
 use crate::engine::page::pages::PageKey;
@@ -155,6 +156,8 @@ pub struct Outcome {
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sequel: Option<Sequel>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unplanned: Vec<CanvasChange>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -271,6 +274,7 @@ impl Body {
             pack: pack_to_allow(&self.changes),
             steps: self.steps.iter().map(Step::caption).collect(),
             changes: self.changes,
+            unplanned: record::unplanned(&results),
             warnings: self.warnings,
             ..plan.outline(Completeness::Whole)
         };
@@ -280,22 +284,25 @@ impl Body {
 
 impl Outcome {
     pub fn of(result: &StepResult) -> Self {
-        let record::Outcome { made, answer, error, sequel } = result.detail.clone();
+        let record::Outcome { made, answer, error, sequel, unplanned } = result.detail.clone();
         let sequel = sequel.map(|sequel| match sequel {
             record::Sequel::Advice(advice) => Sequel::Advice(advice),
             record::Sequel::FollowRun { prompt_id } => Sequel::FollowRun(prompt_id),
             record::Sequel::AwaitRestart => Sequel::AwaitRestart,
         });
-        Self { ts: result.ts, made, answer, error, sequel }
+        Self { ts: result.ts, made, answer, error, sequel, unplanned }
     }
 
     pub fn into_result(self, index: usize) -> StepResult {
-        let Self { ts, made, answer, error, sequel } = self;
+        let Self { ts, made, answer, error, sequel, unplanned } = self;
         let sequel = sequel.map(|sequel| match sequel {
             Sequel::Advice(advice) => record::Sequel::Advice(advice),
             Sequel::FollowRun(prompt_id) => record::Sequel::FollowRun { prompt_id },
             Sequel::AwaitRestart => record::Sequel::AwaitRestart,
         });
-        StepResult { ts, ..StepResult::new(index, record::Outcome { made, answer, error, sequel }) }
+        StepResult {
+            ts,
+            ..StepResult::new(index, record::Outcome { made, answer, error, sequel, unplanned })
+        }
     }
 }

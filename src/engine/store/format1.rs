@@ -237,7 +237,14 @@ fn outcome(old: StepResult, made: &mut BTreeMap<usize, NodeIdentity>) -> Outcome
     let sequel = (answer.contains_key("restarting").then_some(Sequel::AwaitRestart))
         .or_else(|| text(answer.get("prompt_id")).map(Sequel::FollowRun))
         .or_else(|| text(answer.get("restart_needed")).map(Sequel::Advice));
-    Outcome { ts: old.ts, made: made.remove(&old.index), answer, error, sequel }
+    Outcome {
+        unplanned: Vec::new(),
+        ts: old.ts,
+        made: made.remove(&old.index),
+        answer,
+        error,
+        sequel,
+    }
 }
 
 fn all(transaction: &WriteTransaction, table: Table, prefix: &str) -> Stored<Vec<(String, Value)>> {

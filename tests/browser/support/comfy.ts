@@ -25,6 +25,8 @@ export interface Setup {
   settings?: Record<string, unknown>;
   /** A saved `/object_info` for the sandbox. Real ComfyUI has its own. */
   catalog?: string;
+  /** A folder of node packs to install. */
+  packs?: string;
   /** Flags for Python itself. */
   flags?: string[];
   /** More command-line arguments for ComfyUI. */
@@ -187,6 +189,10 @@ export class Comfy {
     this.write(KEYS, JSON.stringify({ agent_key: "5eed".repeat(16), browsers: [], codes: [] }));
     for (const model of MODELS) this.write(`models/${model}`);
     cpSync(TEST_PACK, join(this.base, "custom_nodes/test-pack"), { recursive: true });
+    if (this.setup.packs) {
+      const copy = { recursive: true, dereference: true };
+      cpSync(this.setup.packs, join(this.base, "custom_nodes"), copy);
+    }
     execFileSync(DUDDY, ["install", "--comfy", this.base, "--no-mcp"], { env: cleanEnv() });
     for (const [path, text] of Object.entries(this.setup.files ?? {})) this.write(path, text);
   }

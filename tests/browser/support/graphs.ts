@@ -36,10 +36,12 @@ export async function undo(mcp: Mcp, { plan_id }: { plan_id: string }): Promise<
   expect((await ended(mcp, { plan_id })).rollback.kept).toEqual([]);
 }
 
-/** The changes of a plan as the page was given them to show. */
+/** The changes of a plan as the page was given them to show, and after each step's, the unplanned. */
 export function shownChanges(tab: Tab, { plan_id }: { plan_id: string }) {
   const { review } = tab.frames("review").findLast(({ progress }) => progress.plan_id === plan_id);
-  return review.changes.map(({ what }: { what: unknown }) => what);
+  const unplanned = tab.frames("unplanned").findLast((frame) => frame.plan_id === plan_id);
+  const all = [...review.changes, ...(unplanned?.changes ?? [])];
+  return all.sort((a, b) => a.step - b.step).map(({ what }) => what);
 }
 
 export interface LiveNode {
@@ -48,6 +50,8 @@ export interface LiveNode {
   parent?: string;
   type: string;
   title: string;
+  mode: string;
+  properties: Record<string, unknown>;
   /** Left, top, width and height of the body. */
   area: [number, number, number, number];
   widgets: Record<string, unknown>;
@@ -78,6 +82,8 @@ export function liveNodes(tab: Tab): Promise<LiveNode[]> {
           parent,
           type: node.subgraph ? "Subgraph" : node.type,
           title: node.title,
+          mode: { 2: "muted", 4: "bypassed" }[node.mode as number] ?? "active",
+          properties: node.properties ?? {},
           area: [...node.pos, ...node.size],
           widgets: Object.fromEntries(
             widgets.map(({ name, value }: Live) => [name, value ?? null]),

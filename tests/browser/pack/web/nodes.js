@@ -1,16 +1,4 @@
-const { app } = window.comfyAPI.app;
-const INPUT = 1;
-
-const widget = (node, name) => node.widgets.find((candidate) => candidate.name === name);
-
-function afterCall(owner, method, hook) {
-  const earlier = owner[method];
-  owner[method] = function (...args) {
-    const result = earlier?.apply(this, args);
-    hook(...args);
-    return result;
-  };
-}
+import { afterCall, app, INPUT, widget } from "./hooks.js";
 
 function onConnected(node, hook) {
   afterCall(node, "onConnectionsChange", (side, slot, connected) => {

@@ -1,0 +1,141 @@
+// What the scripts of node packs have put off: timers, frames and requests to a server.
+//
+// A script often finishes its answer to an edit a moment later. Running its timers early makes that
+// part of the edit, with no wait, in a hidden tab too, and with no room for the person to act between.
+
+import { api } from "../comfy.js";
+import { intercept } from "./intercept.js";
+
+interface Timer {
+  /** Where it was set. A stack is slow to read, and most are never asked for. */
+  origin: Error;
+  serial: number;
+  due: number;
+  repeats: boolean;
+  run(): void;
+}
+
+/** A longer timer is a time-out, or takes a message away. */
+const LONGEST_MS = 2000;
+/** One timer can set another, and a script's loop would go on for ever. */
+const ROUNDS = 5;
+/** How many `await`s in a row a script may take to get from a timer to its work. */
+const TICKS = 12;
+const REQUEST_PATIENCE_MS = 1000;
+/** For reading an answer's body, and acting on it. */
+const AFTER_REQUEST_MS = 30;
+
+const timers = new Map<string, Timer>();
+const requests = new Set<{ origin: Error; serial: number; answered: Promise<unknown> }>();
+let serial = 0;
+
+const { setTimeout, setInterval, clearTimeout, requestAnimationFrame, cancelAnimationFrame } =
+  window;
+
+function isFromPack({ stack = "" }: Error): boolean {
+  const files = stack.match(/https?:\/\/\S+/g) ?? [];
+  const caller = files.find((file) => !/\/duddy\/page\/(hooks\/|steps\/queue)/.test(file));
+  // Packs also serve scripts from routes of their own, so it is ComfyUI's and Duddy's that are known.
+  return (
+    !!caller && (caller.includes("/extensions/") || !/\/assets\/|\/duddy\/page\//.test(caller))
+  );
+}
+
+function watched(set: typeof setTimeout, repeats: boolean): typeof setTimeout {
+  return (callback, delay = 0, ...args) => {
+    if (typeof callback !== "function" || delay > LONGEST_MS) return set(callback, delay, ...args);
+    const run = () => {
+      if (!repeats) window.clearTimeout(id);
+      callback(...args);
+    };
+    const id = set(run, delay);
+    const due = performance.now() + delay;
+    timers.set(`timer ${id}`, { origin: new Error(), serial: ++serial, due, repeats, run });
+    return id;
+  };
+}
+
+window.setTimeout = watched(setTimeout, false);
+window.setInterval = watched(setInterval, true);
+window.clearTimeout = window.clearInterval = (id) => {
+  timers.delete(`timer ${id}`);
+  clearTimeout(id);
+};
+window.requestAnimationFrame = (callback) => {
+  const id = requestAnimationFrame((time) => {
+    timers.delete(`frame ${id}`);
+    callback(time);
+  });
+  const run = () => {
+    window.cancelAnimationFrame(id);
+    callback(performance.now());
+  };
+  timers.set(`frame ${id}`, { origin: new Error(), serial: ++serial, due: 0, repeats: false, run });
+  return id;
+};
+window.cancelAnimationFrame = (id) => {
+  timers.delete(`frame ${id}`);
+  cancelAnimationFrame(id);
+};
+
+function noteRequest(send: () => Promise<Response>): Promise<Response> {
+  const response = send();
+  const forget = (): boolean => requests.delete(request);
+  const request = {
+    origin: new Error(),
+    serial: ++serial,
+    answered: response.then(forget, forget),
+  };
+  requests.add(request);
+  return response;
+}
+
+intercept(window, "fetch", noteRequest);
+intercept(api, "fetchApi", noteRequest);
+
+/** Marks this moment, for the functions that take `since`. */
+export function timerMark(): number {
+  return serial;
+}
+
+/** Runs the timers that packs have set by now. Says whether there were any. */
+function runRound(since: number, withIntervals: boolean): boolean {
+  const due = [...timers].filter(([key, timer]) => {
+    if (timer.serial <= since || (timer.repeats && !withIntervals)) return false;
+    return isFromPack(timer.origin) || !timers.delete(key);
+  });
+  for (const [key, timer] of due.sort(([, a], [, b]) => a.due - b.due)) {
+    try {
+      if (timers.has(key)) timer.run();
+    } catch (error) {
+      console.error("Duddy: a script's timer failed.", error);
+    }
+  }
+  return due.length > 0;
+}
+
+/** Without letting anything else run, so a script's `await` stays behind. */
+export function hurryTimers(since: number): void {
+  for (let round = 0; round < ROUNDS && runRound(since, false); round += 1);
+}
+
+/** Runs every pack's timers and what awaits them. No event is handled meanwhile. */
+export async function finishTimers(): Promise<void> {
+  for (let round = 0; round < ROUNDS; round += 1) {
+    for (let tick = 0; tick < TICKS; tick += 1) await undefined;
+    if (!runRound(0, round === 0)) return;
+  }
+  for (let tick = 0; tick < TICKS; tick += 1) await undefined;
+}
+
+/** Resolves when what packs have asked of a server is answered. Nothing, if they asked nothing. */
+export function answersAwaited(since: number): Promise<unknown> | undefined {
+  const open = [...requests].filter((it) => it.serial > since && isFromPack(it.origin));
+  if (open.length === 0) return undefined;
+  const answers = Promise.all(open.map(({ answered }) => answered));
+  return Promise.race([answers.then(() => sleep(AFTER_REQUEST_MS)), sleep(REQUEST_PATIENCE_MS)]);
+}
+
+export function sleep(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}

@@ -1,0 +1,222 @@
+// The whole workflow as it was last seen. Looking again gives what has changed, whoever changed it.
+
+import { app, type LGraph, type LGraphNode } from "../comfy.js";
+import { piecesOf } from "../graph/furniture.js";
+import { sameJson } from "../graph/json.js";
+import { type LinkFact, linksInto, sameEnds } from "../graph/links.js";
+import {
+  edgesOf,
+  graphKey,
+  keyOf,
+  titleOf,
+  typeOf,
+  type Vertex,
+  vertexAt,
+  vertexOf,
+} from "../graph/vertex.js";
+import { birthAt } from "../hooks/births.js";
+import { runClock } from "../hooks/seeds.js";
+import { beforeLoad, onWorkflowShown } from "../hooks/workflow.js";
+import type { Changes, LinkChange, NodeChange, PieceChange, Remains } from "./changes.js";
+import { type Facts, factsOf } from "./facts.js";
+import { matches, type Trace, traceOf } from "./trace.js";
+
+/** One vertex at one time. It is replaced when the vertex changes, and never altered. */
+export interface Sighting {
+  vertex: Vertex;
+  birth: number;
+  type: string;
+  title: string;
+  facts: Facts;
+  /** The links that end on it. */
+  links: LinkFact[];
+  trace: Trace;
+}
+
+/** One graph: the root, or a subgraph's definition. */
+interface Sheet {
+  graph: LGraph;
+  /** By id. */
+  sightings: Map<string, Sighting>;
+  pieces: Map<string, PieceChange>;
+}
+
+type Pair = [before: Sighting | undefined, after: Sighting | undefined];
+
+const sheets = new Map<string, Sheet>();
+/** What was saved of nodes just before they were removed. */
+export const remains = new WeakMap<LGraphNode, Remains>();
+
+beforeLoad(() => sheets.clear());
+onWorkflowShown(() => sheets.clear());
+
+export function sightingOf(graph: LGraph, id: string): Sighting | undefined {
+  return sheets.get(graphKey(graph))?.sightings.get(id);
+}
+
+export function sightingsIn(graph: LGraph): Iterable<Sighting> {
+  return sheets.get(graphKey(graph))?.sightings.values() ?? [];
+}
+
+export function nodeCount(): number {
+  return [...sheets.values()].reduce((sum, { sightings }) => sum + sightings.size, 0);
+}
+
+/** Takes in what has changed without telling of it: it is no doing of Duddy's. */
+export function catchUp(): void {
+  for (const sheet of standingSheets()) {
+    lookOver(sheet);
+    rearranged(sheet);
+  }
+}
+
+/** All that has changed. A subgraph that comes or goes does so whole, with its node. */
+export function sweep(): Changes {
+  const changes: Changes = { nodes: [], links: [], pieces: [] };
+  for (const sheet of standingSheets()) {
+    tell(sheet, lookOver(sheet), changes);
+    changes.pieces.push(...rearranged(sheet));
+  }
+  return changes;
+}
+
+/** What has changed about these vertices, and about the groups and dots of the graphs in `furnished`. */
+export function glance(vertices: Iterable<Vertex>, furnished: Iterable<LGraph>): Changes {
+  const changes: Changes = { nodes: [], links: [], pieces: [] };
+  const standing = new Map(
+    standingSheets().map((sheet) => [sheet.graph, [sheet, []] as [Sheet, Pair[]]]),
+  );
+  for (const { graph, id } of vertices) {
+    const [sheet, pairs] = standing.get(graph) ?? [];
+    const pair = sheet && lookAt(sheet, id, vertexAt(graph, id));
+    if (pair) pairs?.push(pair);
+  }
+  for (const [sheet, pairs] of standing.values()) tell(sheet, pairs, changes);
+  for (const graph of furnished) {
+    const [sheet] = standing.get(graph) ?? [];
+    if (sheet) changes.pieces.push(...rearranged(sheet));
+  }
+  return changes;
+}
+
+/** The contents of a subgraph that has just been made, as changes. */
+export function contentsOf(graph: LGraph): Changes {
+  const changes: Changes = { nodes: [], links: [], pieces: [] };
+  const sheet = sheets.get(graphKey(graph));
+  if (sheet)
+    tell(
+      sheet,
+      [...sheet.sightings.values()].map((it) => [undefined, it]),
+      changes,
+    );
+  return changes;
+}
+
+function standingSheets(): Sheet[] {
+  const root = app.rootGraph;
+  const graphs = new Map<string, LGraph>([["", root], ...root.subgraphs]);
+  for (const [key, { graph }] of sheets) if (graphs.get(key) !== graph) sheets.delete(key);
+  for (const [key, graph] of graphs) {
+    if (sheets.has(key)) continue;
+    const sheet: Sheet = { graph, sightings: new Map(), pieces: new Map() };
+    sheets.set(key, sheet);
+    lookOver(sheet);
+    rearranged(sheet);
+  }
+  return [...sheets.values()];
+}
+
+function lookOver(sheet: Sheet): Pair[] {
+  const { graph, sightings } = sheet;
+  const pairs: Pair[] = [];
+  const look = (id: string, vertex: Vertex | undefined) => {
+    const pair = lookAt(sheet, id, vertex);
+    if (pair) pairs.push(pair);
+  };
+  const edges = edgesOf(graph);
+  for (const edge of edges) look(edge.id, edge);
+  for (const node of graph.nodes) {
+    const id = String(node.id);
+    const known = sightings.get(id)?.vertex;
+    look(id, known?.node === node ? known : vertexOf(graph, node));
+  }
+  if (sightings.size > graph.nodes.length + edges.length) {
+    for (const id of sightings.keys()) if (!vertexAt(graph, id)) look(id, undefined);
+  }
+  return pairs;
+}
+
+function lookAt({ sightings }: Sheet, id: string, vertex: Vertex | undefined): Pair | undefined {
+  const before = sightings.get(id);
+  if (!vertex) return sightings.delete(id) ? [before, undefined] : undefined;
+  if (before && before.vertex.node === vertex.node && matches(vertex, before.trace))
+    return undefined;
+  const after: Sighting = {
+    vertex,
+    birth: birthAt(vertex.key),
+    type: typeOf(vertex),
+    title: titleOf(vertex),
+    facts: factsOf(vertex),
+    links: linksInto(vertex),
+    trace: traceOf(vertex),
+  };
+  sightings.set(id, after);
+  return [before, after];
+}
+
+function rearranged(sheet: Sheet): PieceChange[] {
+  const graph = graphKey(sheet.graph);
+  const earlier = sheet.pieces;
+  const now = piecesOf(sheet.graph).map(([kind, id, piece]): [string, PieceChange] => {
+    return [keyOf(kind, String(id)), { graph, kind, id, new: piece }];
+  });
+  sheet.pieces = new Map(now);
+  const gone = [...earlier].filter(([key]) => !sheet.pieces.has(key));
+  return [
+    ...gone.map(([, piece]) => ({ ...piece, old: piece.new, new: undefined })),
+    ...now.map(([key, piece]) => ({ ...piece, old: earlier.get(key)?.new })),
+  ].filter(({ old, new: left }) => !sameJson(old, left));
+}
+
+function tell(sheet: Sheet, pairs: Pair[], changes: Changes): void {
+  const graph = graphKey(sheet.graph);
+  const links = new Map<number, LinkChange>();
+  for (const [before, after] of pairs) {
+    const change = nodeChange(graph, before, after);
+    if (change) changes.nodes.push(change);
+    for (const [side, sighting] of [
+      ["old", before],
+      ["new", after],
+    ] as const) {
+      for (const link of sighting?.links ?? []) {
+        links.set(link.id, { graph, id: link.id, ...links.get(link.id), [side]: link });
+      }
+    }
+  }
+  for (const change of links.values())
+    if (!sameLink(change.old, change.new)) changes.links.push(change);
+}
+
+/** The name of a link's output is as old as the last look at its other end. */
+export function sameLink(a: LinkFact | undefined, b: LinkFact | undefined): boolean {
+  const rest = ({ id, type, via, look, to }: LinkFact) => [id, type, via, look, to.index, to.name];
+  return !!a && !!b && sameEnds(a, b) && sameJson(rest(a), rest(b));
+}
+
+function nodeChange(graph: string, before?: Sighting, after?: Sighting): NodeChange | undefined {
+  const latest = after ?? before;
+  const removed = after ? undefined : before?.vertex.node && remains.get(before.vertex.node);
+  if (!latest || (!after && !removed)) return undefined;
+  const facts: NodeChange["facts"] = {};
+  for (const key of new Set([...(before?.facts.keys() ?? []), ...(after?.facts.keys() ?? [])])) {
+    const [old, left] = [before?.facts.get(key), after?.facts.get(key)];
+    if (!sameJson(old, left)) facts[key] = { old, new: left };
+  }
+  if (before && after && Object.keys(facts).length === 0) return undefined;
+  const { vertex, birth, type, title } = latest;
+  return {
+    ...{ graph, id: vertex.id, birth, type, title, facts, clock: runClock() },
+    ...(!before && { made: true }),
+    ...(removed && { removed }),
+  };
+}

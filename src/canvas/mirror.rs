@@ -1,0 +1,40 @@
+//! The server's copy of a page's canvas, kept up to date by differences.
+
+use serde::Deserialize;
+use ts_rs::TS;
+
+use super::graph::{Canvas, Node};
+
+/// The canvas as it is now. Of its nodes, `canvas` holds only those that are not `kept`.
+#[derive(Debug, Deserialize, TS)]
+pub struct CanvasUpdate {
+    #[ts(type = "number")]
+    pub revision: u64,
+    pub canvas: Canvas,
+    pub kept: Vec<Stretch>,
+}
+
+/// `count` nodes that are as they were: at `from` in the earlier list, and at `at` now.
+#[derive(Debug, Deserialize, TS)]
+pub struct Stretch {
+    at: usize,
+    from: usize,
+    count: usize,
+}
+
+impl CanvasUpdate {
+    /// `None` if the update was not made against `earlier`.
+    pub fn applied_to(self, earlier: &[Node]) -> Option<Canvas> {
+        let Self { mut canvas, kept, .. } = self;
+        let mut new = std::mem::take(&mut canvas.nodes).into_iter();
+        let mut reusable = earlier.len();
+        for Stretch { at, from, count } in kept {
+            reusable = reusable.checked_sub(count)?;
+            let before = at.checked_sub(canvas.nodes.len())?;
+            canvas.nodes.extend(new.by_ref().take(before));
+            canvas.nodes.extend_from_slice(earlier.get(from..)?.get(..count)?);
+        }
+        canvas.nodes.extend(new);
+        Some(canvas)
+    }
+}
