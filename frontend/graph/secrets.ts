@@ -1,26 +1,16 @@
 // Which texts are secret. They never leave the page: a stamp goes in their place.
 
-import { app, type LGraph, type LWidget } from "../comfy.js";
+import { app, type LGraph, type LGraphNode, type LWidget } from "../comfy.js";
 import { remember } from "../hooks/memory.js";
 import { toJson } from "./json.js";
 import { inputsOf, type Socket, sourceOf } from "./links.js";
+import { holdsKey, isSecretName, TEXTLESS_TYPE, withoutKeys } from "./secret-patterns.js";
 import { type NodeVertex, type Vertex, vertexAt, vertexOf } from "./vertex.js";
-import { widgetsOf } from "./widgets.js";
+import { PRIMITIVE, widgetsOf } from "./widgets.js";
+
+export { isSecretName };
 
 export const REDACTED = "<redacted>";
-
-/** The first kind may also end a longer word, as in `hftoken`. */
-const SECRET_WORDS =
-  /(password|passwd|secret|token|apikey|privatekey|credentials?) | (passphrase|secrets|cookies?|authorization|bearer|(api|access|private|auth|license) key) /;
-/** As in `openai_key`. A lone `key` mostly names an entry of a table. */
-const ENDS_IN_KEY = /\S keys? $/;
-const CHINESE_SECRET_WORDS = /密钥|密码|令牌/;
-const WORD_BREAKS =
-  /[^A-Za-z0-9]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])/g;
-
-/** ComfyUI's own socket types that hold no text. A pack's own type, such as `API_KEY`, may. */
-const TEXTLESS_TYPE =
-  /^(INT|FLOAT|BOOLEAN|COMBO|IMAGE|MASK|LATENT|AUDIO|VIDEO|MODEL|CLIP|VAE|CONDITIONING)$/;
 
 /** A text this long stays secret wherever it turns up; a shorter one may be a common word. */
 const DISTINCTIVE_LENGTH = 8;
@@ -29,18 +19,6 @@ const MOST_STAMPS = 2000;
 
 /** Stamps are random, so that nothing can be worked out from one. */
 const stamps: Map<string, number> = new Map(remember("stamps", { save: () => [...stamps] }));
-const verdicts = new Map<string, boolean>();
-
-export function isSecretName(name: string): boolean {
-  let verdict = verdicts.get(name);
-  if (verdict === undefined) {
-    const words = ` ${name.replace(WORD_BREAKS, " ").toLowerCase().trim()} `;
-    verdict =
-      SECRET_WORDS.test(words) || ENDS_IN_KEY.test(words) || CHINESE_SECRET_WORDS.test(name);
-    verdicts.set(name, verdict);
-  }
-  return verdict;
-}
 
 function textOf(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(toJson(value) ?? null);
@@ -65,7 +43,9 @@ export function hasStamp(value: unknown, stamp: number): boolean {
 /** The secret texts in a value. A custom widget may keep several fields in one. */
 export function secretsIn(name: string, value: unknown): string[] {
   const search = (key: string, json: unknown): string[] => {
-    if (typeof json === "string") return isSecretName(key) || isKnownSecret(json) ? [json] : [];
+    if (typeof json === "string") {
+      return isSecretName(key) || isKnownSecret(json) || holdsKey(json) ? [json] : [];
+    }
     if (typeof json !== "object" || !json) return [];
     const inherits = Array.isArray(json) || isSecretName(key);
     return Object.entries(json).flatMap(([inner, field]) => search(inherits ? key : inner, field));
@@ -80,17 +60,23 @@ function isKnownSecret(value: unknown): boolean {
 
 /**
  * Searches a whole workflow, and returns the test for its widgets. A text is secret if its widget's
- * name says so, or if it flows into an input whose name does.
+ * name says so, if it flows into an input whose name does, or if it holds a well-known kind of key.
  */
 export function findSecrets(root: LGraph): (widget: LWidget) => boolean {
   const secret = secretWidgets(root);
   return (widget) => secret.has(widget) || isKnownSecret(widget.value);
 }
 
+/** An input, and the subgraph nodes that it is inside. */
+type Inlet = [vertex: Vertex, input: Socket | undefined, hosts: NodeVertex[]];
+
 /** Each secret widget, with its secret texts. */
 function secretWidgets(root: LGraph): Map<LWidget, string[]> {
   const secret = new Map<LWidget, string[]>();
   const traced = new Set<string>();
+  const secretInputs: Inlet[] = [];
+  /** The inputs of the nodes that pass on what they are fed by a name, in place of a link. */
+  const senders = new Map<string | undefined, Inlet[]>();
 
   const keep = (widget: LWidget, texts: string[]) => {
     if (texts.length === 0 || widget.type === "combo") return;
@@ -101,7 +87,7 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
     if (typeof widget?.value === "string") keep(widget, [widget.value]);
   };
 
-  const trace = (vertex: Vertex, input: Socket | undefined, hosts: NodeVertex[]): void => {
+  const trace = (...[vertex, input, hosts]: Inlet): void => {
     const visit = [...hosts.map((host) => host.id), vertex.id, input?.name].join(":");
     if (!input || traced.has(visit)) return;
     traced.add(visit);
@@ -111,7 +97,10 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
     const inner = source.node?.subgraph && vertexAt(source.node.subgraph, "out");
     const host = hosts.at(-1);
     const slot = input.link.origin_slot;
-    if (source.node && inner) {
+    const channel = senders.get(channelOf(source.node));
+    if (channel) {
+      for (const sender of channel) trace(...sender);
+    } else if (source.node && inner) {
       trace(inner, inputsOf(inner)[slot], [...hosts, vertexOf(source.graph, source.node)]);
     } else if (source.node) {
       for (const widget of widgetsOf(source.node).values()) mark(widget);
@@ -130,7 +119,11 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
         keep(widget, secretsIn(String(widget.name), widget.value));
       if (node.inputs.some(({ name }) => isSecretName(String(name)))) {
         const inputs = inputsOf(vertex).filter((input) => isSecretName(input.name));
-        for (const input of inputs.filter(mayCarryText)) trace(vertex, input, hosts);
+        for (const input of inputs.filter(mayCarryText)) secretInputs.push([vertex, input, hosts]);
+      }
+      const channel = node.inputs.length === 1 ? channelOf(node) : undefined;
+      if (channel) {
+        senders.set(channel, [...(senders.get(channel) ?? []), [vertex, inputsOf(vertex)[0], hosts]]);
       }
       const { subgraph } = node;
       if (subgraph && !hosts.some((host) => host.node.subgraph === subgraph)) {
@@ -140,7 +133,15 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
   };
 
   search(root, []);
+  for (const inlet of secretInputs) trace(...inlet);
   return secret;
+}
+
+/** The name by which a node that exists only in the page may send or receive. */
+function channelOf(node: LGraphNode | undefined): string | undefined {
+  const mayHaveOne = node?.isVirtualNode && !node.subgraph && node.type !== PRIMITIVE;
+  const name = mayHaveOne ? node.widgets?.[0]?.value : undefined;
+  return typeof name === "string" && name ? name : undefined;
 }
 
 function carriesText({ slot }: Socket): boolean {
@@ -161,5 +162,5 @@ export function maskSecrets(text: string): string {
     (parts, secret) => parts.flatMap((part) => part.split(secret)),
     [text],
   );
-  return pieces.join(REDACTED);
+  return withoutKeys(pieces.join(REDACTED), REDACTED);
 }

@@ -1,38 +1,51 @@
 //! Which texts are secrets, and the markers that stand in for values that are withheld.
 
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 pub const REDACTED: &str = "<redacted>";
 pub const TRUNCATED: &str = "<truncated>";
 pub const UNSUPPORTED: &str = "<unsupported>";
 
-const SECRET_WORDS: &[&str] =
-    &["authorization", "bearer", "cookie", "cookies", "passphrase", "secrets"];
-/// These count also at the end of a name that is run together, such as `hftoken`.
-const SECRET_ENDINGS: &[&str] =
-    &["apikey", "credential", "credentials", "passwd", "password", "privatekey", "secret", "token"];
-/// Key, password and token.
-const CHINESE_WORDS: &[&str] = &["密钥", "密码", "令牌"];
-const BEFORE_KEY: &[&str] = &["access", "api", "auth", "license", "private"];
+/// The page's own file, so that the two cannot disagree.
+const PATTERNS: &str = include_str!("../../frontend/graph/secret-patterns.ts");
 
-/// Whether a text under this name is a secret. The page follows the same rule.
-pub fn is_secret_name(name: &str) -> bool {
-    let words = words(name);
-    let names_a_key = |pair: &[String]| BEFORE_KEY.contains(&&*pair[0]) && pair[1] == "key";
-    let is_secret = |word: &String| {
-        SECRET_WORDS.contains(&word.as_str()) || SECRET_ENDINGS.iter().any(|it| word.ends_with(it))
-    };
-    let ends_in_key = matches!(&words[..], [.., _, last] if last == "key" || last == "keys");
-    words.iter().any(is_secret)
-        || words.windows(2).any(names_a_key)
-        || ends_in_key
-        || CHINESE_WORDS.iter().any(|word| name.contains(word))
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("SECRET_NAME"));
+static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| pattern("KEY_SHAPE"));
+static TEXTLESS_TYPE: LazyLock<Regex> = LazyLock::new(|| pattern("TEXTLESS_TYPE"));
+
+fn pattern(name: &str) -> Regex {
+    let literal = PATTERNS.split_once(&format!("const {name} =")).and_then(|(_, it)| it.split('/').nth(1));
+    Regex::new(literal.expect("the file has each pattern")).expect("tests compile each pattern")
 }
 
-/// Withholds each text in `value` that is under a secret name, at any depth, or that `also` picks.
+/// Whether a text under this name is a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(&format!(" {} ", words(name).join(" ")))
+}
+
+pub fn may_carry_text(slot_type: &str) -> bool {
+    !TEXTLESS_TYPE.is_match(slot_type)
+}
+
+/// Where `text` has the key of a well-known service.
+pub fn keys_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    KEY_SHAPE.captures_iter(text).filter_map(|found| Some(found.get(2)?.range()))
+}
+
+pub fn without_keys(text: &str) -> Cow<'_, str> {
+    KEY_SHAPE.replace_all(text, format!("${{1}}{REDACTED}"))
+}
+
+/// Withholds each text in `value` that holds a key, is under a secret name at any depth, or that
+/// `also` picks.
 pub fn redact(value: &mut Value, also: &dyn Fn(&str) -> bool) {
     match value {
-        Value::String(text) if also(text) => *text = REDACTED.into(),
+        Value::String(text) if also(text) || KEY_SHAPE.is_match(text) => *text = REDACTED.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, also)),
         Value::Object(fields) => {
             for (name, field) in fields {
@@ -69,16 +82,27 @@ pub fn words(text: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::is_secret_name;
+    use serde::Deserialize;
+
+    use super::*;
+
+    /// `tests/browser/secrets.spec.ts` holds the page to the same.
+    #[derive(Deserialize)]
+    struct Vectors {
+        secret_names: Vec<String>,
+        plain_names: Vec<String>,
+        masked: Vec<(String, String)>,
+        plain_texts: Vec<String>,
+    }
 
     #[test]
-    fn secrets_are_told_by_the_words_of_their_names() {
-        for name in ["api_key", "openAIApiKey", "APIKey", "hftoken", "PASSWORD2", "auth.key#2"] {
-            assert!(is_secret_name(name), "{name}");
-        }
-        assert!(["gemini_key", "api_keys", "API密钥"].into_iter().all(is_secret_name));
-        for name in ["max_output_tokens", "tokenizer", "keyframe", "key", "secretary", ""] {
-            assert!(!is_secret_name(name), "{name}");
-        }
+    fn secrets_are_told_by_their_names_and_shapes() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/secrets.json");
+        let vectors: Vectors = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+        vectors.secret_names.iter().for_each(|name| assert!(is_secret_name(name), "{name}"));
+        vectors.plain_names.iter().for_each(|name| assert!(!is_secret_name(name), "{name}"));
+        vectors.masked.iter().for_each(|(text, masked)| assert_eq!(without_keys(text), *masked));
+        vectors.plain_texts.iter().for_each(|text| assert_eq!(without_keys(text), *text));
+        assert!(may_carry_text("API_KEY") && !may_carry_text("IMAGE"));
     }
 }

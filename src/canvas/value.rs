@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::catalog::spec::{Domain, Options, Range};
 use super::graph::{Reading, Widget};
-use super::secret::{REDACTED, TRUNCATED, UNSUPPORTED, is_secret_name};
+use super::secret::{REDACTED, TRUNCATED, UNSUPPORTED, is_secret_name, without_keys};
 
 /// Up to here JavaScript holds every integer.
 pub const LARGEST_EXACT: u64 = 1 << 53;
@@ -206,7 +206,7 @@ impl Widget {
 
 /// A value as JSON, cut to fit in a sentence.
 pub fn brief(value: &Value) -> String {
-    let mut json = value.to_string();
+    let mut json = without_keys(&value.to_string()).into_owned();
     if let Some((end, _)) = json.char_indices().nth(BRIEF_CHARS) {
         json.replace_range(end.., "…");
     }

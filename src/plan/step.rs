@@ -1,5 +1,7 @@
 //! A step as the agent wrote it.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -57,16 +59,16 @@ impl Step {
         Caption { kind: self.kind.clone(), title: self.title.clone(), why: self.why.clone() }
     }
 
-    /// The step as it may be stored and shown: without the text that it gives a secret widget.
+    /// The step as it may be stored and shown: without keys, texts under secret names, and `secrets`.
     #[must_use]
-    pub fn redacted(mut self) -> Self {
+    pub fn redacted(mut self, secrets: &HashSet<String>) -> Self {
         let names_secret = self.args["widget"].as_str().is_some_and(is_secret_name);
         for (field, value) in self.args.as_object_mut().into_iter().flatten() {
             match (field.as_str(), value) {
-                ("value" | "text", value) => redact(value, &|_| names_secret),
+                ("value" | "text", value) => redact(value, &|text| names_secret || secrets.contains(text)),
                 ("widgets" | "properties", widgets) => {
                     *widgets = lenient::unquoted(widgets.take());
-                    redact(widgets, &|_| false);
+                    redact(widgets, &|text| secrets.contains(text));
                 }
                 _ => {}
             }

@@ -220,6 +220,7 @@ fn no_secret_is_in_a_change_or_a_message() {
     ])
     .to_string();
     assert!(!told.contains("hunter2") && told.contains("77"), "{told}");
+    assert!(simulated.secrets.contains("hunter2"));
 }
 
 #[test]

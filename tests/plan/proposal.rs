@@ -73,12 +73,14 @@ fn the_step_limit_is_exact() {
 fn a_secret_that_a_step_writes_is_not_kept() {
     let steps = [
         Step::new("set_widget", json!({"widget": "api_key", "value": "hush"})),
+        Step::new("set_widget_text", json!({"widget": "value", "text": "flows"})),
+        Step::new("set_widget", json!({"widget": "text", "value": "hf_hush0123456789abcdefgh"})),
         Step::new("set_widget_text", json!({"widget": "token", "text": "hush"})),
         Step::new("create_node", json!({"widgets": {"password": "hush", "text": "plain"}})),
         Step::new("create_node", json!({"widgets": r#"{"password": "hush"}"#})),
     ];
-    let kept = json!(steps.map(Step::redacted)).to_string();
-    assert!(!kept.contains("hush") && kept.contains("plain"), "{kept}");
+    let kept = json!(steps.map(|step| step.redacted(&["flows".into()].into()))).to_string();
+    assert!(!kept.contains("hush") && !kept.contains("flows") && kept.contains("plain"), "{kept}");
 }
 
 fn any_json() -> impl Strategy<Value = Value> {

@@ -59,6 +59,8 @@ pub struct Simulated {
     pub changes: Vec<Caused>,
     /// Whether any step changes anything, if only for a while.
     pub edits: bool,
+    /// Texts that the steps write and nobody may be shown, whatever their widgets are called.
+    pub secrets: HashSet<String>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     /// The refs that this plan gives.
@@ -99,6 +101,7 @@ pub struct Simulation<'a> {
     values_set: IndexMap<Inlet, usize>,
     /// What bears on the net difference, by the length of `changes` at the time.
     marks: Vec<(usize, Mark)>,
+    secrets: secrets::Ledger,
     placement: Placement,
     differ: WordDiffer,
 }
@@ -139,6 +142,7 @@ impl<'a> Simulation<'a> {
             copied_bytes: 0,
             values_set: IndexMap::new(),
             marks: Vec::new(),
+            secrets: secrets::Ledger::default(),
             placement: Placement::default(),
             differ: WordDiffer::default(),
         }
@@ -184,6 +188,7 @@ impl<'a> Simulation<'a> {
     /// The graph runs as it is now, so what has changed so far counts whatever comes later.
     pub fn run(&mut self) {
         self.mark(Mark::Run);
+        self.find_carriers();
     }
 
     /// The nodes that would cost money if the graph ran now.
@@ -193,7 +198,7 @@ impl<'a> Simulation<'a> {
 
     pub fn finish(mut self) -> Simulated {
         self.review();
-        self.withhold_flowing_secrets();
+        let secrets = self.withhold_secrets();
         self.place();
         let adds_only = self.context.as_loading && !self.names_existing_nodes;
         self.steps.values_mut().for_each(|step| step.adds_only = adds_only);
@@ -201,6 +206,7 @@ impl<'a> Simulation<'a> {
         self.warnings.sort_by_key(|warning| warning.step);
         Simulated {
             refs: self.given_refs(),
+            secrets,
             edits: self.changes.iter().any(Option::is_some),
             changes: self.net_changes(),
             steps: self.steps,

@@ -133,6 +133,7 @@ impl Simulation<'_> {
         }
         self.touch(key);
         self.values_set.insert(at.clone(), self.step);
+        self.secrets.note(key, widget, &verdict.kept, is_secret);
 
         let is_known = self.draft[key].widget(&widget.name).is_some();
         let is_same = widget

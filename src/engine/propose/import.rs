@@ -204,18 +204,9 @@ pub(in crate::engine) fn refusal(Prepared { mut problems, warnings, .. }: Prepar
     Error { problems, ..ErrorKind::InvalidSteps.because(message) }
 }
 
-/// A secret may sit in a widget with a harmless name, and flow from there into a secret one.
-pub(in crate::engine) fn withhold(
-    secrets: &HashSet<String>,
-    steps: &mut [Step],
-    prepared: &mut Prepared,
-) {
+/// A subgraph's own name for a widget may be all that marks a secret, and an import opens subgraphs.
+pub(in crate::engine) fn withhold(secrets: HashSet<String>, prepared: &mut Prepared) {
     let mask = |value: &mut Value| redact(value, &|text| secrets.contains(text));
-    for args in steps.iter_mut().map(|step| &mut step.args) {
-        for field in ["value", "widgets", "properties"] {
-            args.get_mut(field).into_iter().for_each(mask);
-        }
-    }
     for change in &mut prepared.changes {
         if let What::Canvas(CanvasChange::SetValue { new, words, .. }) = &mut change.what {
             mask(new);
@@ -224,4 +215,5 @@ pub(in crate::engine) fn withhold(
             }
         }
     }
+    prepared.secrets.extend(secrets);
 }

@@ -66,7 +66,7 @@ impl Engine {
     pub(super) async fn propose_from(
         &self,
         Origin { fingerprint, secrets, moulds }: Origin,
-        mut proposal: Proposal,
+        proposal: Proposal,
         policy: &Policy,
     ) -> Result<PlanView> {
         proposal.check_limits()?;
@@ -107,7 +107,7 @@ impl Engine {
                 false => Error::invalid_steps(prepared.problems),
             });
         }
-        import::withhold(&secrets, &mut proposal.steps, &mut prepared);
+        import::withhold(secrets, &mut prepared);
 
         let view = self.shared.edit(|state| {
             check_room(state)?;
@@ -255,7 +255,7 @@ impl Engine {
         };
         let details = Details {
             review,
-            steps: proposal.steps.into_iter().map(Step::redacted).collect(),
+            steps: proposal.steps.into_iter().map(|step| step.redacted(&prepared.secrets)).collect(),
             on_failure: proposal.on_failure,
             refs: prepared.refs,
             results: Vec::new(),

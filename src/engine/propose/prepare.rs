@@ -1,6 +1,6 @@
 //! Tries a proposal's steps without applying any: what each would do, and all that is wrong.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -42,6 +42,7 @@ pub struct Prepared {
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     pub refs: Refs,
+    pub secrets: HashSet<String>,
     pub names_existing_nodes: bool,
     calls: Vec<(&'static str, &'static str)>,
 }
@@ -160,6 +161,7 @@ impl Engine {
             changes: simulated.changes.into_iter().map(Change::from).collect(),
             problems: [parsed.problems.clone(), simulated.problems].concat(),
             warnings: simulated.warnings,
+            secrets: simulated.secrets,
             refs: simulated.refs.into_iter().map(identify).collect(),
             names_existing_nodes: simulated.names_existing_nodes,
             effects: is_quiet_edit.then_some(Effect::Edit).into_iter().collect(),
