@@ -4,6 +4,7 @@ import { app } from "./comfy.js";
 import { onWorkflowShown } from "./hooks/workflow.js";
 import { decodeWorkflows } from "./import/index.js";
 import { showSpecimens } from "./import/specimen.js";
+import { restoreRecords } from "./journal/records.js";
 import { Link } from "./link.js";
 import { showPlans } from "./review/index.js";
 import { shareSelection } from "./selection/index.js";
@@ -26,6 +27,6 @@ app.registerExtension({
     // Two windows side by side are both visible, and a click is what tells them apart.
     window.addEventListener("pointerdown", () => link.activate(), true);
     document.addEventListener("visibilitychange", () => document.hidden || link.activate());
-    link.connect();
+    void restoreRecords().finally(() => link.connect());
   },
 });

@@ -123,7 +123,10 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
       }
       const channel = node.inputs.length === 1 ? channelOf(node) : undefined;
       if (channel) {
-        senders.set(channel, [...(senders.get(channel) ?? []), [vertex, inputsOf(vertex)[0], hosts]]);
+        senders.set(channel, [
+          ...(senders.get(channel) ?? []),
+          [vertex, inputsOf(vertex)[0], hosts],
+        ]);
       }
       const { subgraph } = node;
       if (subgraph && !hosts.some((host) => host.node.subgraph === subgraph)) {

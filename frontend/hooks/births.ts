@@ -17,15 +17,19 @@ const workflows: Map<WorkflowHandle | undefined, Births> = new Map(
 );
 let reviving = false;
 
-function births(): Births {
+export function shownBirths(): Births {
   const handle = activeHandle();
   const known = workflows.get(handle) ?? {};
   workflows.set(handle, known);
   return known;
 }
 
+export function adoptBirths(births: Births): void {
+  workflows.set(activeHandle(), births);
+}
+
 export function birthAt(key: string): number {
-  return births()[key] ?? 0;
+  return shownBirths()[key] ?? 0;
 }
 
 /** Nodes that `revive` adds are the old ones back again. */
@@ -45,7 +49,7 @@ intercept(LiteGraph.LGraph.prototype, "add", (add, graph, item) => {
   } finally {
     if (isNew && graph.rootGraph === app.rootGraph) {
       const key = keyOf(graphKey(graph), String(item.id));
-      births()[key] = birthAt(key) + 1;
+      shownBirths()[key] = birthAt(key) + 1;
     }
   }
 });

@@ -20,6 +20,11 @@ export function runClock(): number {
   return runs;
 }
 
+/** So that readings from another tab lie in the past. */
+export function advanceRunClock(reading: number): void {
+  runs = Math.max(runs, reading);
+}
+
 export function changedByRun(vertex: Vertex, widget: string, since: number): boolean {
   return runs > since && isControlled(vertex, widget);
 }

@@ -72,6 +72,12 @@ export function activeHandle(): WorkflowHandle | undefined {
   return tab ? handleOf(tab) : undefined;
 }
 
+/** Names the active tab's file alike in every browser tab. */
+export function shownFile(): string {
+  const tab = app.extensionManager.workflow.activeWorkflow;
+  return tab ? fileOf(tab) : "";
+}
+
 /** Switches to a workflow tab. False if it was closed. */
 export async function showWorkflow(handle: WorkflowHandle): Promise<boolean> {
   const { openWorkflows, activeWorkflow } = app.extensionManager.workflow;

@@ -74,6 +74,17 @@ export function handiworkOn(vertex: Vertex): Field[] {
   });
 }
 
+/** What is settled of the workflow that is shown, by node. */
+export function shownHandiwork(): [string, Edits][] {
+  const prefix = `${activeHandle()}/`;
+  const here = [...edits].filter(([identity]) => identity.startsWith(prefix));
+  return here.map(([identity, edited]) => [identity.slice(prefix.length), edited]);
+}
+
+export function adoptHandiwork(handiwork: [string, Edits][]): void {
+  for (const [node, edited] of handiwork) edits.set(`${activeHandle()}/${node}`, edited);
+}
+
 function identityOf({ key }: Vertex): string {
   return `${activeHandle()}/${key}/${birthAt(key)}`;
 }

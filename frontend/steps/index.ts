@@ -9,14 +9,14 @@ import { watchPerson } from "../hooks/person.js";
 import { runClock } from "../hooks/seeds.js";
 import { finishTimers } from "../hooks/timers.js";
 import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
-import { NetChanges } from "../journal/changes.js";
-import { catchUp } from "../journal/ledger.js";
+import { isEmpty, NetChanges } from "../journal/changes.js";
 import { readCanvas } from "../journal/mirror.js";
 import {
-  changesOf,
+  dropOldRecords,
   findRecord,
   openRecord,
   type PlanRecord,
+  saveRecord,
   stepsFrom,
 } from "../journal/records.js";
 import type { Link } from "../link.js";
@@ -30,14 +30,16 @@ import {
   yieldHistory,
 } from "../undo/history.js";
 import { previewUndo } from "../undo/preview.js";
+import { Undoable } from "../undo/remainder.js";
+import { Stock } from "../undo/stock.js";
 import { undo } from "../undo/undo.js";
 import type {
   Effect,
   PlanId,
   PlanState,
   ProblemKind,
+  Progress,
   Reply,
-  UndoReport,
   WorkflowHandle,
 } from "../wire.js";
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
@@ -50,7 +52,7 @@ export const UNFINISHED: PlanState[] = ["proposed", "approved", "applying"];
 const NOT_APPROVED = failed("step_failed", "This page did not approve the plan. Propose it again.");
 const NO_RECORD = failed(
   "interrupted",
-  "This browser tab has no record of the plan: it ran in another tab, or too long ago. " +
+  "This browser has no record of the plan: it ran in another, or too long ago. " +
     "Use Ctrl+Z, or propose a plan that reverses it.",
 );
 
@@ -72,8 +74,9 @@ export function applyPlans(link: Link): void {
   watchPerson();
   watchRuns();
   watchAutoQueue();
-  answerRequests(link, new Gate(link));
-  followPlans(link);
+  const stock = new Stock(link);
+  answerRequests(link, new Gate(link), stock);
+  followPlans(link, stock);
   followWorkflows(link);
 }
 
@@ -89,7 +92,7 @@ function onWorkflow(handle: WorkflowHandle, act: () => Reply | Promise<Reply>): 
   );
 }
 
-function answerRequests(link: Link, gate: Gate): void {
+function answerRequests(link: Link, gate: Gate, stock: Stock): void {
   link.answer("read_canvas", async ({ since }) => {
     return exclusively(async () => ({
       answer: "canvas",
@@ -127,9 +130,18 @@ function answerRequests(link: Link, gate: Gate): void {
     onWorkflow(workflow, async () => {
       if (by && !gate.isOpen(by)) return NOT_APPROVED;
       const record = findRecord(plan_id);
-      return record
-        ? { answer: "undone", report: await undoFrom(plan_id, record, first) }
-        : NO_RECORD;
+      if (!record) return NO_RECORD;
+      record.workflow = workflow;
+      await finishTimers();
+      stock.take();
+      const undone = await undoFrom(
+        plan_id,
+        record,
+        new Undoable(plan_id, record, workflow, first),
+        first,
+      );
+      stock.take();
+      return undone;
     }),
   );
 
@@ -137,8 +149,9 @@ function answerRequests(link: Link, gate: Gate): void {
     onWorkflow(workflow, () => {
       const record = findRecord(plan_id);
       if (!record) return NO_RECORD;
-      catchUp();
-      return { answer: "changes", changes: previewUndo(new NetChanges(changesOf(record.steps))) };
+      stock.take();
+      const { net } = new Undoable(plan_id, record, workflow, 0);
+      return { answer: "changes", changes: previewUndo(net) };
     }),
   );
 
@@ -159,27 +172,33 @@ function answerRequests(link: Link, gate: Gate): void {
   });
 }
 
-async function undoFrom(plan: PlanId, record: PlanRecord, first: number): Promise<UndoReport> {
+async function undoFrom(
+  plan: PlanId,
+  record: PlanRecord,
+  undoable: Undoable,
+  first: number,
+): Promise<Reply> {
   const steps = stepsFrom(record, first);
-  const changes = changesOf(steps);
-  if (changes.length === 0 && record.undone?.first === first) return record.undone.report;
   const run = runs.get(plan);
   run?.halt();
-  await finishTimers();
-  catchUp();
   const isWholeEntry = !beginEdits(plan) && run?.stepsInEntry === steps.length && !run.queued;
   const breaks = new UndoBreaks(plan);
-  const { report } = await holdingRuns(() => undo(new NetChanges(changes), { breaks }));
-  for (const step of steps) delete step.changes;
-  record.undone = { first, report };
+  const undone = await holdingRuns(() => undo(undoable.net, { breaks }));
+  const { report, in_the_way } = undoable.explain(undone.report);
+  const changes = new NetChanges(undone.made).sum();
+  if (!isEmpty(changes)) {
+    const isWhole = steps.length === record.steps.length && report.kept.length === 0;
+    record.undos.push({ changes, isWhole });
+    saveRecord(plan);
+  }
   if (isWholeEntry && !breaks.wasDisturbed && report.kept.length === 0) voidEntry();
   else closeEntry();
   showEdits();
   if (document.hidden) saveMemory();
-  return report;
+  return { answer: "undone", report, in_the_way };
 }
 
-function followPlans(link: Link): void {
+function followPlans(link: Link, stock: Stock): void {
   link.on("review", ({ review: { plan_id, step_count, effects }, progress }) => {
     // Nothing was sent yet, so a reload lost nothing.
     if (progress.state === "proposed" || progress.state === "approved") {
@@ -193,7 +212,7 @@ function followPlans(link: Link): void {
     });
   });
   link.on("halt", ({ plan_id }) => runs.get(plan_id)?.halt());
-  link.on("progress", ({ progress: { plan_id, state, waiting } }) => {
+  const follow = ({ progress: { plan_id, state, waiting } }: { progress: Progress }) => {
     if (UNFINISHED.includes(state)) {
       if (waiting && runs.has(plan_id)) commitEdits();
       return;
@@ -202,9 +221,13 @@ function followPlans(link: Link): void {
     const effects = reviewed.get(plan_id)?.effects ?? [];
     const isAffordable = () => effects.includes("spend") || !hasPaidNode(app.rootGraph);
     const mayRun = state === "done" && effects.includes("run") && isAffordable();
+    if (runs.has(plan_id)) stock.takeSoon();
     reviewed.delete(plan_id);
     endRun(plan_id, mayRun);
-  });
+  };
+  link.on("progress", follow);
+  // A plan may have ended while the link was down.
+  link.on("review", follow);
   link.onStatus(({ state, pageId }) => {
     claimMemory(pageId);
     if (state === "connected") return;
@@ -227,6 +250,7 @@ function endRun(plan: PlanId, mayRun: boolean): void {
   runs.delete(plan);
   closeEntry(plan);
   releaseAutoQueue(plan, { mayRun, ran: run.queuedLast });
+  void dropOldRecords();
   if (document.hidden) saveMemory();
 }
 

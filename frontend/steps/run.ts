@@ -11,7 +11,7 @@ import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
 import { NetChanges } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
 import { catchUp } from "../journal/ledger.js";
-import { changesOf, openRecord, type PlanRecord } from "../journal/records.js";
+import { changesOf, openRecord, type PlanRecord, saveRecord } from "../journal/records.js";
 import { beginEdits } from "../undo/history.js";
 import type { Applied, Expectation, PlanId, Reply, Request, WorkflowHandle } from "../wire.js";
 import { holdAutoQueue } from "./auto-queue.js";
@@ -50,7 +50,7 @@ export class Run {
   constructor(id: PlanId, workflow: WorkflowHandle, clock: number) {
     this.#id = id;
     this.workflow = workflow;
-    this.#record = openRecord(id);
+    this.#record = Object.assign(openRecord(id), { workflow });
     const net = new NetChanges(changesOf(this.#record.steps));
     this.#soFar = { made: this.#record.made, net, clock };
   }
@@ -125,7 +125,11 @@ export class Run {
       if (pending.splice(0, steps.length).some(({ ops }) => ops.length > 0))
         this.queuedLast = false;
       this.stepsInEntry += steps.length;
-      if (steps.length > 0) report(steps.map((step) => step.result));
+      if (steps.length > 0) {
+        this.#record.at = Date.now();
+        saveRecord(this.#id);
+        report(steps.map((step) => step.result));
+      }
       showEdits();
       this.#follower.show(steps.flatMap((step) => step.nodes));
     }

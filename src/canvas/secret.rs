@@ -19,7 +19,8 @@ static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| pattern("KEY_SHAPE"));
 static TEXTLESS_TYPE: LazyLock<Regex> = LazyLock::new(|| pattern("TEXTLESS_TYPE"));
 
 fn pattern(name: &str) -> Regex {
-    let literal = PATTERNS.split_once(&format!("const {name} =")).and_then(|(_, it)| it.split('/').nth(1));
+    let literal =
+        PATTERNS.split_once(&format!("const {name} =")).and_then(|(_, it)| it.split('/').nth(1));
     Regex::new(literal.expect("the file has each pattern")).expect("tests compile each pattern")
 }
 

@@ -27,7 +27,9 @@ impl Secrets {
         while let Some(value) = pending.pop() {
             self.learn(value);
             let source = value.get(0).and_then(Value::as_str).filter(|id| seen.insert(*id));
-            pending.extend(source.and_then(|id| prompt.get(id)).into_iter().flat_map(|it| it.inputs.values()));
+            pending.extend(
+                source.and_then(|id| prompt.get(id)).into_iter().flat_map(|it| it.inputs.values()),
+            );
         }
     }
 
@@ -79,7 +81,9 @@ fn labelled_values(text: &str) -> Vec<(usize, usize)> {
         let start = word.as_ptr().addr() - text.as_ptr().addr();
         let between = text[label_end..start].trim_matches([' ', '"', '\'']);
         let is_labelled = || match between {
-            "=" | ":" | "：" => is_secret_name(&label[label.floor_char_boundary(label.len().saturating_sub(LONGEST_LABEL))..]),
+            "=" | ":" | "：" => is_secret_name(
+                &label[label.floor_char_boundary(label.len().saturating_sub(LONGEST_LABEL))..],
+            ),
             "" => label.trim_start_matches(|c: char| !c.is_ascii()).eq_ignore_ascii_case("bearer"),
             _ => false,
         };

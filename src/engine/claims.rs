@@ -3,9 +3,13 @@
 //! Nobody asks for a page while holding a pack, so no two claims can wait for each other.
 
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
+use super::Engine;
 use super::page::pages::PageKey;
+use super::record::Plan;
 use crate::plan::id::PlanId;
+use crate::plan::review::Waiting;
 
 #[derive(PartialEq, Eq)]
 pub enum Resource {
@@ -46,8 +50,38 @@ impl Resource {
     }
 }
 
+impl Engine {
+    /// Meanwhile the plan says which other it waits for. `None` if it is stopped first.
+    pub(super) async fn claim(
+        &self,
+        id: &PlanId,
+        resources: Vec<Resource>,
+        cancellation: &CancellationToken,
+    ) -> Option<Claim> {
+        let claim = self.claims.ask(id, resources);
+        let report = |other: Option<&PlanId>| {
+            self.shared.edit(|state| {
+                let name = other.and_then(|other| state.plan(other).ok()).map(Plan::name);
+                let waiting = other.map(|_| Waiting::Turn);
+                state
+                    .amend(id, |it| (it.control.waiting, it.control.waiting_for) = (waiting, name));
+            });
+        };
+        let mut ahead = claim.behind();
+        while let Some(other) = ahead {
+            report(Some(&other));
+            cancellation.run_until_cancelled(claim.past(&other)).await?;
+            ahead = claim.behind();
+            if ahead.is_none() {
+                report(None);
+            }
+        }
+        Some(claim)
+    }
+}
+
 impl Claims {
-    pub fn ask(&self, plan: &PlanId, resources: Vec<Resource>) -> Claim {
+    fn ask(&self, plan: &PlanId, resources: Vec<Resource>) -> Claim {
         let mut ticket = 0;
         self.0.send_modify(|line| {
             line.last_ticket += 1;
@@ -70,20 +104,13 @@ impl Line {
 
 impl Claim {
     /// The plan that it waits for. `None` once it is granted.
-    pub fn behind(&self) -> Option<PlanId> {
+    fn behind(&self) -> Option<PlanId> {
         self.line.borrow().ahead_of(self.ticket).cloned()
     }
 
     /// Resolves once it no longer waits for this plan.
-    pub async fn past(&self, plan: &PlanId) {
+    async fn past(&self, plan: &PlanId) {
         self.line.subscribe().wait_for(|line| line.ahead_of(self.ticket) != Some(plan)).await.ok();
-    }
-
-    pub async fn granted(self) -> Self {
-        while let Some(plan) = self.behind() {
-            self.past(&plan).await;
-        }
-        self
     }
 }
 

@@ -65,7 +65,9 @@ impl Step {
         let names_secret = self.args["widget"].as_str().is_some_and(is_secret_name);
         for (field, value) in self.args.as_object_mut().into_iter().flatten() {
             match (field.as_str(), value) {
-                ("value" | "text", value) => redact(value, &|text| names_secret || secrets.contains(text)),
+                ("value" | "text", value) => {
+                    redact(value, &|text| names_secret || secrets.contains(text))
+                }
                 ("widgets" | "properties", widgets) => {
                     *widgets = lenient::unquoted(widgets.take());
                     redact(widgets, &|text| secrets.contains(text));

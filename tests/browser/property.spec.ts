@@ -3,6 +3,7 @@
  * takes back. Even seeds add the test pack's scripted nodes. `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
  */
 import { writeFileSync } from "node:fs";
+import { dice as plainDice } from "./support/dice.js";
 import { apply, create, type LiveNode, liveNodes, shownChanges, undo } from "./support/graphs.js";
 import { type Comfy, expect, LORA, type Mcp, type Tab, test } from "./support/index.js";
 import { ended, step } from "./support/plans.js";
@@ -69,16 +70,8 @@ const VALUES: Values = [
 const ADVICE = /left without a link|next run changes|lose its source|^Nothing that feeds/;
 
 function dice(seed: number) {
-  let state = seed * 7919;
-  const below = (count: number) => {
-    state = (state * 48271) % 0x7fffffff;
-    return Math.floor(state / 16) % count;
-  };
-  const pick = <T>(items: readonly T[]) => items[below(items.length)] as T;
-  const some = <T>(count: number, make: (index: number) => T) =>
-    Array.from({ length: count }, (_, index) => make(index));
   const isScripted = seed % 2 === 0;
-  return { below, pick, some, isScripted, kinds: isScripted ? SCRIPTED : TYPES };
+  return { ...plainDice(seed), isScripted, kinds: isScripted ? SCRIPTED : TYPES };
 }
 type Dice = ReturnType<typeof dice>;
 
@@ -296,6 +289,7 @@ async function round(
   }
   checkFacts(before, after, told);
 
+  expect(await ended(mcp, plan)).toMatchObject({ on_canvas: "all", can_undo: true });
   await undo(mcp, plan);
   expect(await tab.snapshot()).toEqual(start);
 }

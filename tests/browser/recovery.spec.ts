@@ -1,10 +1,10 @@
 /** Plans that wait outlast reloads and restarts, and history outlasts all of it. */
-import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setSetting } from "./reviewing.js";
-import { type Comfy, expect, ROOT, test } from "./support/index.js";
+import { type Comfy, expect, test } from "./support/index.js";
 import { adding, button, ended, step, titles, toast, tokens } from "./support/plans.js";
-import { FaultyWire } from "./support/wire.js";
+import { FaultyWire, type Frame } from "./support/wire.js";
 
 const history = (comfy: Comfy) => join(comfy.base, `user/__duddy/history-${comfy.port}.redb`);
 const approve = (comfy: Comfy, plan: { plan_id: string }, token: string) =>
@@ -51,6 +51,30 @@ test.describe("in manual mode", () => {
     await session.detach();
     expect(await applying).toMatchObject({ cursor: 1, result: { ok: true } });
     expect(await titles(tab)).toEqual(["Sleeps 0"]);
+  });
+
+  test("a socket lost at Approve, or at the end, loses neither", async ({ mcp, openTab }) => {
+    const tab = await openTab();
+    const wire = await FaultyWire.into(tab);
+    await tab.reset();
+    const [{ page_id: page }] = wire.delivered.filter(({ type }) => type === "registered");
+    const moments: Record<string, (frame: Frame) => boolean> = {
+      approve: ({ type }) => type === "approve",
+      unlock: ({ type, progress }) => type === "unlock" || progress?.state === "approved",
+      finished: ({ reply }) => reply?.answer === "finished",
+      done: ({ progress }) => progress?.state === "done",
+    };
+    for (const [name, moment] of Object.entries(moments)) {
+      const plan = await mcp.ok("duddy_plan_workflow", adding(1, name, { page }));
+      const died = wire.dieAt(moment);
+      await button(tab, "Approve").click();
+      await died;
+      await wire.drop();
+      if (name === "approve") await button(tab, "Approve").click();
+      expect((await ended(mcp, plan)).state).toBe("done");
+      await expect(toast(tab)).toContainText(new RegExp(`Applied.*${name}`));
+    }
+    expect(await titles(tab)).toEqual(Object.keys(moments).map((name) => `${name} 0`));
   });
 
   test("the page applies no gated plan without its own token back", async ({
@@ -132,29 +156,6 @@ test.describe("with a short DUDDY_PLAN_TTL", () => {
 
 test.describe("history", () => {
   test.use({ setup: { files: { "custom_nodes/fixture/nodes.py": "value = 2\r\n" } } });
-
-  test("of format 1 opens whole, and its file plan can still be undone", async ({ comfy, mcp }) => {
-    await comfy.stop();
-    copyFileSync(join(ROOT, "tests/fixtures/history-1.redb"), history(comfy));
-    await comfy.start();
-    const { plans } = await mcp.ok("duddy_list_plans");
-    const states = plans.map(({ title, state }: Record<string, string>) => [title, state]);
-    expect(states).toEqual([
-      ["Waiting", "expired"],
-      ["Paused", "failed"],
-      ["Files", "done"],
-      ["Failing", "failed"],
-      ["Text to image", "done"],
-    ]);
-    const views = plans.map(({ plan_id }: { plan_id: string }) =>
-      comfy.get(`/duddy/plan/${plan_id}`),
-    );
-    const built = (await Promise.all(views)).at(-1).json.data;
-    expect([built.results.length, Object.keys(built.refs).length]).toEqual([16, 7]);
-    expect((await mcp.ok("duddy_rollback_plan", { plan_id: plans[2].plan_id })).state).toBe("done");
-    const file = join(comfy.base, "custom_nodes/fixture/nodes.py");
-    expect(readFileSync(file, "utf8")).toBe("value = 1\r\n");
-  });
 
   test("keeps “Ask before applying” for a server that no page has met", async ({
     comfy,

@@ -3,6 +3,7 @@
 mod allowance;
 mod engine;
 mod history;
+mod layers;
 mod limits;
 mod machine;
 mod policy;

@@ -53,7 +53,9 @@ impl Simulation<'_> {
             beyond.extend(node.parent.filter(|_| node.role == Role::Entrance));
             // A channel's name is no part of what it passes.
             match node.channel() {
-                Some((Channel::Receiver, name)) => beyond.extend(draft.on_channel(Channel::Sender, name)),
+                Some((Channel::Receiver, name)) => {
+                    beyond.extend(draft.on_channel(Channel::Sender, name))
+                }
                 Some((Channel::Sender, _)) => {}
                 None => drop(self.secrets.carriers.insert(key)),
             }

@@ -10,9 +10,8 @@ use crate::canvas::problem::ProblemKind;
 use crate::engine::Engine;
 use crate::engine::claims::{Claim, Resource};
 use crate::engine::kinds::kind::Setback;
-use crate::engine::record::Plan;
 use crate::engine::state::State;
-use crate::plan::id::{PlanId, PlanName};
+use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
 use crate::plan::outcome::Failure;
 use crate::plan::review::{Pace, PlanState, Waiting};
@@ -87,7 +86,7 @@ impl Driver {
             if let Some(waiting) = found {
                 self.turn = None;
                 self.pacer.restart();
-                self.report(found, None);
+                self.report(found);
                 shared.flush().await.ok();
                 let cleared = shared.until(|state| (obstacle(self, state) != found).then_some(()));
                 let patience = self.patience(waiting);
@@ -97,21 +96,14 @@ impl Driver {
             } else if let Some(page) = page.as_ref().filter(|_| self.turn.is_none()) {
                 self.turn = Some(self.await_claim(vec![Resource::Page(page.clone())]).await?);
             } else {
-                self.report(None, None);
+                self.report(None);
                 return Ok(());
             }
         }
     }
 
     pub(super) async fn await_claim(&self, resources: Vec<Resource>) -> Moved<Claim> {
-        let claim = self.engine.claims.ask(&self.id, resources);
-        while let Some(other) = claim.behind() {
-            let name = self.engine.shared.read(|state| state.plan(&other).map(Plan::name));
-            self.report(Some(Waiting::Turn), name.ok());
-            self.unless_stopped(claim.past(&other)).await?;
-        }
-        self.report(None, None);
-        Ok(claim)
+        self.engine.claim(&self.id, resources, &self.cancellation).await.ok_or(Setback::Stopped)
     }
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Moved<T> {
@@ -138,7 +130,7 @@ impl Driver {
         Setback::Stopped
     }
 
-    fn report(&self, waiting: Option<Waiting>, other: Option<PlanName>) {
-        self.amend(|plan| (plan.control.waiting, plan.control.waiting_for) = (waiting, other));
+    fn report(&self, waiting: Option<Waiting>) {
+        self.amend(|plan| plan.control.waiting = waiting);
     }
 }

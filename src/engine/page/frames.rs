@@ -129,6 +129,8 @@ pub struct Held {
     pub plan_id: PlanId,
     pub on_canvas: OnCanvas,
     pub can_undo: bool,
+    /// False for a record of Duddy 0.1.0, which may be of any workflow.
+    pub is_placed: bool,
 }
 
 /// The person's choices in ComfyUI's settings.
@@ -248,7 +250,7 @@ pub enum Request<'a> {
     /// After a lost connection: halts the plan, and asks what was applied. Answered by `recalled`.
     Recall { plan_id: &'a PlanId },
     /// Takes back the steps from `first` on, as a step of the plan `by` if an agent asked for it.
-    /// Answered by `undone`.
+    /// Answered by `undone`, after `stock`.
     Undo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle, first: usize, by: Option<&'a PlanId> },
     /// What `undo` would change now. Answered by `changes`.
     PreviewUndo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle },
@@ -292,8 +294,7 @@ pub enum Reply {
     Undone {
         report: UndoReport,
         /// The later plans that changed what was kept.
-        #[ts(optional)]
-        in_the_way: Option<Vec<PlanId>>,
+        in_the_way: Vec<PlanId>,
     },
     Changes {
         changes: Vec<CanvasChange>,

@@ -8,7 +8,8 @@ use serde::Serialize;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::frames::{Applied, Reply, Request, ToPage};
-use super::mirror::Mirror;
+use crate::canvas::graph::Canvas;
+use crate::canvas::prompt::Prompt;
 use crate::plan::error::{Error, ErrorKind};
 
 /// A page times out only when it has reported nothing for this long.
@@ -77,6 +78,15 @@ pub struct Link {
     pub(super) mirror: Mirror,
     last_request: u64,
     unanswered: HashMap<u64, mpsc::UnboundedSender<Answer>>,
+}
+
+/// What the server keeps of the page's canvas, for as long as the link lasts.
+#[derive(Clone, Default)]
+pub(super) struct Mirror {
+    pub revision: Option<u64>,
+    pub canvas: Arc<Canvas>,
+    /// The prompt that an agent was given last, and the canvas that it was made from.
+    pub told: Option<(Arc<Prompt>, Arc<Canvas>)>,
 }
 
 pub enum Answer {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::frames::{Reply, Request};
+use super::link::Mirror;
 use super::pages::PageKey;
 use super::sight::{READ_PATIENCE, Sight};
 use crate::canvas::graph::Canvas;
@@ -14,15 +15,6 @@ use crate::plan::error::{ErrorKind, Result};
 
 /// Making a node takes far longer than reading one.
 const SPECIMEN_PATIENCE: Duration = Duration::from_secs(30);
-
-/// It lasts as long as the page's connection.
-#[derive(Clone, Default)]
-pub struct Mirror {
-    revision: Option<u64>,
-    canvas: Arc<Canvas>,
-    /// The prompt that an agent was given last, and the canvas that it was made from.
-    told: Option<(Arc<Prompt>, Arc<Canvas>)>,
-}
 
 impl Engine {
     pub async fn read_canvas(&self, page: &PageKey) -> Result<Sight> {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::frames::{Preferences, Request, ToPage};
+use super::frames::{Held, Preferences, Request, ToPage};
 use super::link::{Call, Link, Outbox};
 use super::snapshot::Published;
 use crate::plan::error::{ErrorKind, Result};
@@ -32,6 +32,8 @@ pub struct Page {
     pub snapshot: Option<Published>,
     /// The workflow that an agent last read or planned on here.
     pub looked_at: Option<Workflow>,
+    /// What is left of the plans on the workflow that it shows, as it last said.
+    pub stock: Vec<Held>,
     /// Whether it wants run and log events.
     pub follows: bool,
     /// Counts its connections, so that a plan notices one that was lost and made again.
@@ -164,6 +166,7 @@ impl Page {
             preferences: Preferences::default(),
             snapshot: None,
             looked_at: None,
+            stock: Vec::new(),
             follows: false,
             connection: now,
             rank: (0, now),
@@ -181,6 +184,9 @@ impl Page {
     }
 
     pub fn show(&mut self, workflow: Workflow) {
+        if !self.shows(&workflow.handle) {
+            self.stock.clear();
+        }
         self.seen.shift_remove(&workflow.handle);
         if self.seen.len() == MOST_WORKFLOWS {
             self.seen.shift_remove_index(0);

@@ -58,6 +58,7 @@ impl Session {
                     state.bare_snapshot = None;
                 });
                 self.outbox.send(&ToPage::Activated { ok: true, page_id: &page_id });
+                self.gather_plans(&key);
             }
             FromPage::Snapshot { snapshot, .. } => {
                 let published = Published::parse(snapshot)?;
@@ -108,17 +109,15 @@ impl Session {
                 });
             }
             FromPage::Stock { workflow, plans } => {
-                engine.shared.edit(|state| state.take_stock(&key, &workflow, &plans));
+                engine.shared.edit(|state| state.take_stock(&key, &workflow, plans));
+                self.gather_plans(&key);
             }
             FromPage::AskAfter { plan_ids } => engine.shared.read(|state| {
                 let asked = state.plans().filter(|plan| plan_ids.contains(&plan.id));
                 let ended = asked.filter(|it| it.state().has_ended() && it.belongs_to(&key));
                 ended.take(PAST_PLANS).try_for_each(|plan| state.show(&plan.id, &key))
             })?,
-            FromPage::ListPlans => {
-                let plans = engine.shared.read(|state| past_plans(state, &key));
-                self.outbox.send(&ToPage::History { plans });
-            }
+            FromPage::ListPlans => self.list_plans(&key),
             FromPage::Follow { on } => {
                 self.with_page(|page| page.follows = on)?;
                 engine
@@ -135,6 +134,19 @@ impl Session {
             FromPage::Register { .. } | FromPage::ShowAgentKey => {}
         }
         Ok(())
+    }
+
+    fn list_plans(&self, key: &PageKey) {
+        let plans = self.engine.shared.read(|state| past_plans(state, key));
+        self.outbox.send(&ToPage::History { plans });
+    }
+
+    fn gather_plans(&self, key: &PageKey) {
+        // A page follows events while its sidebar is open.
+        let is_listed = |state: &State| state.pages.get(key).is_some_and(|page| page.follows);
+        if self.engine.shared.edit(|state| state.gather_plans(key) && is_listed(state)) {
+            self.list_plans(key);
+        }
     }
 
     fn register(&mut self, id: PageId, secret: Option<Token>) -> Result<()> {

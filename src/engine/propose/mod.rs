@@ -255,7 +255,11 @@ impl Engine {
         };
         let details = Details {
             review,
-            steps: proposal.steps.into_iter().map(|step| step.redacted(&prepared.secrets)).collect(),
+            steps: proposal
+                .steps
+                .into_iter()
+                .map(|step| step.redacted(&prepared.secrets))
+                .collect(),
             on_failure: proposal.on_failure,
             refs: prepared.refs,
             results: Vec::new(),

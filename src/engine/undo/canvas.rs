@@ -38,38 +38,56 @@ impl State {
     pub(in crate::engine) fn take_stock(
         &mut self,
         key: &PageKey,
-        handle: &WorkflowHandle,
-        held: &[Held],
+        workflow: &WorkflowHandle,
+        stock: Vec<Held>,
     ) {
-        let shown = self.pages.get(key).and_then(|page| page.workflow.clone());
-        let Some(workflow) = shown.filter(|shown| shown.handle == *handle) else { return };
-        let is_active = self.pages.active().is_some_and(|page| page.key == *key);
-        let held: HashMap<_, _> = held.iter().map(|held| (&held.plan_id, held)).collect();
-        let news = self.plans().filter_map(|plan| {
-            let (old, has_ended) = (plan.remainder.canvas?, plan.state().has_ended());
-            let is_here = plan.page.as_ref() == Some(key) && plan.handle() == Some(handle);
-            // A saved workflow may be open in several tabs. Its plans follow the person.
-            let may_come =
-                has_ended && !plan.is_unconfirmed() && (is_active || !self.is_shown(plan));
-            let (on_canvas, records) = match held.get(&plan.id) {
-                Some(held) if is_here || may_come => {
-                    (held.on_canvas, if held.can_undo { Records::Undoable } else { Records::Spent })
-                }
-                None if is_here && has_ended && old.records == Records::Undoable => {
-                    (old.on_canvas, Records::Forgotten)
-                }
-                _ => return None,
-            };
-            let new = CanvasRemainder { on_canvas, records, ..old };
-            (!is_here || new != old).then(|| (plan.id.clone(), new))
-        });
-        for (id, canvas) in news.collect::<Vec<_>>() {
+        let Some(page) = self.pages.get_mut(key).filter(|it| it.shows(workflow)) else { return };
+        let now = remainders(&stock);
+        page.stock = stock;
+        let place = Some((key.clone(), workflow.clone()));
+        let news = |plan: &Plan| {
+            let old = plan.remainder.canvas.filter(|_| plan.place() == place)?;
+            let is_lost = plan.state().has_ended() && old.records == Records::Undoable;
+            let lost = is_lost.then_some((old.on_canvas, Records::Forgotten));
+            let (on_canvas, records) = now.get(&plan.id).copied().or(lost)?;
+            Some(CanvasRemainder { on_canvas, records, ..old }).filter(|new| *new != old)
+        };
+        self.update_each(|plan| news(plan).is_some(), |plan| plan.remainder.canvas = news(plan));
+    }
+
+    /// A saved workflow may be opened in another tab, and its plans follow the person there. Says
+    /// whether any came to this page.
+    pub(in crate::engine) fn gather_plans(&mut self, key: &PageKey) -> bool {
+        let Some(page) = self.pages.get(key).filter(|page| page.is_ready()) else { return false };
+        let is_active = self.pages.active().is_some_and(|active| active.key == *key);
+        let may_come = |plan: &Plan| {
+            let is_here =
+                plan.page.as_ref() == Some(key) && plan.handle().is_some_and(|it| page.shows(it));
+            let is_settled = plan.state().has_ended() && !plan.is_unconfirmed();
+            !is_here
+                && is_settled
+                && plan.remainder.canvas.is_some()
+                && (is_active || !self.is_shown(plan))
+        };
+        let comes = |held: &&Held| held.is_placed && self.plan(&held.plan_id).is_ok_and(may_come);
+        let (coming, workflow) =
+            (remainders(page.stock.iter().filter(comes)), page.workflow.clone());
+        for (id, (on_canvas, records)) in coming.clone() {
             self.amend(&id, |plan| {
-                (plan.page, plan.workflow) = (Some(key.clone()), Some(workflow.clone()));
-                plan.remainder.canvas = Some(canvas);
+                (plan.page, plan.workflow) = (Some(key.clone()), workflow.clone());
+                let moved = |old| CanvasRemainder { on_canvas, records, ..old };
+                plan.remainder.canvas = plan.remainder.canvas.map(moved);
             });
         }
+        !coming.is_empty()
     }
+}
+
+fn remainders<'a>(
+    stock: impl IntoIterator<Item = &'a Held>,
+) -> HashMap<PlanId, (OnCanvas, Records)> {
+    let records = |held: &Held| if held.can_undo { Records::Undoable } else { Records::Spent };
+    stock.into_iter().map(|held| (held.plan_id.clone(), (held.on_canvas, records(held)))).collect()
 }
 
 impl Engine {
@@ -110,20 +128,7 @@ impl Engine {
         let request = Request::Undo { plan_id: id, workflow, first, by };
         let call = self.shared.edit(|state| state.pages.call(page, request));
         match call.reply(UNDO_PATIENCE).await? {
-            Reply::Undone { report, in_the_way } => {
-                // What the report implies holds until the page takes stock.
-                self.shared.edit(|state| {
-                    state.amend(id, |plan| {
-                        let Some(canvas) = &mut plan.remainder.canvas else { return };
-                        if report.kept.is_empty() && first <= canvas.first_step {
-                            (canvas.on_canvas, canvas.records) = (OnCanvas::None, Records::Spent);
-                        } else if report.restored > 0 {
-                            canvas.on_canvas = OnCanvas::Part;
-                        }
-                    });
-                });
-                Ok(Undone { report, in_the_way: in_the_way.unwrap_or_default() })
-            }
+            Reply::Undone { report, in_the_way } => Ok(Undone { report, in_the_way }),
             Reply::Failed { failure } if self.can_do_without(id, &failure) => {
                 Ok(all_kept(Cause::Forgotten, &failure.message))
             }

@@ -145,9 +145,9 @@ impl Engine {
         if packs.is_empty() {
             return Ok(Undone::default());
         }
-        let claim = self.claims.ask(by, packs.into_iter().map(Resource::Pack).collect());
+        let claim = self.claim(by, packs.into_iter().map(Resource::Pack).collect(), cancellation);
         let stopped = || ErrorKind::WrongState.because("The undo was stopped before them.");
-        let _packs = cancellation.run_until_cancelled(claim.granted()).await.ok_or_else(stopped)?;
+        let _packs = claim.await.ok_or_else(stopped)?;
 
         let Sorted { free, blocked } = self.shared.read(|state| state.sort_files(id, first))?;
         let (steps, records): (Vec<_>, Vec<_>) = free.into_iter().unzip();

@@ -3,7 +3,6 @@
 mod canvas;
 mod files;
 
-use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -77,10 +76,12 @@ impl Engine {
         loop {
             let (count, mut blocked) = (pending.len(), Vec::new());
             for id in pending {
-                let page = self.shared.read(|state| state.page_for_undo(&id));
-                let turn = page.map(|page| self.claims.ask(&id, vec![Resource::Page(page)]));
-                let turn = OptionFuture::from(turn.map(Claim::granted)).await;
-                self.undo(&id, Undoing { turn, ..Undoing::default() }).await?;
+                let mut undoing = Undoing::default();
+                if let Some(page) = self.shared.read(|state| state.page_for_undo(&id)) {
+                    undoing.turn =
+                        self.claim(&id, vec![Resource::Page(page)], &undoing.cancellation).await;
+                }
+                self.undo(&id, undoing).await?;
                 blocked.extend(in_the_way(&id).next().map(|_| id));
             }
             if blocked.is_empty() || blocked.len() == count {

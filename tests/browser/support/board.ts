@@ -88,8 +88,10 @@ export class Board {
     const applied = await this.state();
     expect(applied).not.toEqual(start);
     await check(applied.prompt, view);
+    expect(await this.status(view)).toMatchObject({ on_canvas: "all", can_undo: true });
     expect((await this.undo(view)).kept).toEqual([]);
     expect(await this.state()).toEqual(start);
+    expect(await this.status(view)).toMatchObject({ on_canvas: "none", can_undo: false });
   }
 
   /** The snapshot and the order of the nodes, once the frontend has done what it puts off. */
@@ -140,7 +142,15 @@ export class Board {
   }
 
   /** Presses Ctrl+Z, and waits until the graph has been loaded again. */
-  async ctrlZ(): Promise<void> {
+  ctrlZ(): Promise<void> {
+    return this.travel("z", 1);
+  }
+
+  ctrlY(): Promise<void> {
+    return this.travel("y", -1);
+  }
+
+  private async travel(letter: string, moreRedos: number): Promise<void> {
     const { page } = this.tab;
     const history = await page.evaluateHandle(
       () => window.app.extensionManager.workflow.activeWorkflow.changeTracker,
@@ -148,13 +158,13 @@ export class Board {
     const redos = await history.evaluate((tracker) => tracker.redoQueue.length);
     await page.locator("#graph-canvas").focus();
     // ComfyUI undoes on the next frame, and records the graph when a key comes up before that.
-    for (const key of ["Control", "z"]) await page.keyboard.down(key);
+    for (const key of ["Control", letter]) await page.keyboard.down(key);
     await expect
       .poll(() =>
         history.evaluate((tracker) => !tracker._restoringState && tracker.redoQueue.length),
       )
-      .toBe(redos + 1);
-    for (const key of ["z", "Control"]) await page.keyboard.up(key);
+      .toBe(redos + moreRedos);
+    for (const key of [letter, "Control"]) await page.keyboard.up(key);
   }
 
   /** ComfyUI counts what changes in the 50 ms after an entry as a part of it. No person is so quick. */
