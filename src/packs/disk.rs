@@ -14,6 +14,7 @@ use super::error::{PackError, Result, refuse};
 use super::jail::Place;
 
 pub const MAX_FILE_BYTES: usize = 8 << 20;
+const MAX_LINES: usize = 250_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hash(String);
@@ -132,13 +133,22 @@ pub mod mode {
     }
 }
 
+/// Comparing texts takes memory by the line, however short it is.
+pub fn check_lines(what: impl std::fmt::Display, text: &str) -> Result<()> {
+    if text.lines().nth(MAX_LINES).is_some() {
+        refuse!("{what} has over {MAX_LINES} lines, the most that Duddy edits.");
+    }
+    Ok(())
+}
+
 /// The disk as it would be after some edits.
 #[derive(Clone, Debug, Default)]
 pub struct Overlay(BTreeMap<Place, Option<TextFile>>);
 
 impl Overlay {
     pub fn load(&self, place: &Place) -> Result<Option<TextFile>> {
-        self.0.get(place).map_or_else(|| load(place), |file| Ok(file.clone()))
+        let file = self.0.get(place).map_or_else(|| load(place), |file| Ok(file.clone()))?;
+        file.iter().try_for_each(|file| check_lines(place, &file.text)).map(|()| file)
     }
 
     pub fn store(&mut self, place: Place, file: Option<TextFile>) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::disk::{Overlay, TextFile};
+use super::disk::{Overlay, TextFile, check_lines};
 use super::edit::Edit;
 use super::error::{PackError, Result, refuse};
 use super::git::{Commit, Push, Rehearsal};
@@ -14,7 +14,7 @@ use super::verify::Verify;
 use super::{Packs, list, patch, scaffold, text};
 
 /// Each edit holds its whole file, and so does its undo record.
-const MAX_PLAN_BYTES: usize = 64 << 20;
+const MAX_PLAN_BYTES: usize = 16 << 20;
 
 pub struct Draft {
     packs: Packs,
@@ -41,7 +41,10 @@ impl Draft {
             Request::Write { path, content, overwrite, create_dirs } => {
                 Work::Write(self.write(&path, content, overwrite, create_dirs)?)
             }
-            Request::Patch { patch } => Work::Patch(patch::edits(jail, &self.files, &patch)?),
+            Request::Patch { patch } => {
+                check_lines("The patch", &patch)?;
+                Work::Patch(patch::edits(jail, &self.files, &patch)?)
+            }
             Request::Scaffold(scaffold) => self.scaffold(&scaffold)?,
             Request::Verify { pack } => {
                 Work::Verify(Verify::prepare(&self.files, self.pack(&pack)?)?)
@@ -59,7 +62,7 @@ impl Draft {
             }
         });
         let size = |edit: &Edit| {
-            edit.shown.diff.len() + edit.after.as_ref().map_or(0, |file| file.text.len())
+            edit.shown.diff.len().max(edit.after.as_ref().map_or(0, |file| file.text.len()))
         };
         let bytes = self.bytes + step.edits().iter().map(size).sum::<usize>();
         if bytes > MAX_PLAN_BYTES {
@@ -122,6 +125,7 @@ impl Draft {
         create_dirs: bool,
     ) -> Result<Edit> {
         let place = self.packs.jail.resolve(path, Access::Write)?;
+        check_lines("The content", &content)?;
         if !overwrite && self.files.is_file(&place)? {
             refuse!("{place} exists already. Patch it, or pass `overwrite: true` to replace it.");
         }

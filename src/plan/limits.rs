@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::error::{ErrorKind, Result};
 
-/// A tree takes a hundred times the memory of its JSON, and a workflow of 2,000 nodes has 160,000.
+/// A tree takes up to a hundred times the memory of its JSON. A saved node has about a hundred values.
 pub const MOST_VALUES: usize = 200_000;
+/// What a list or an object counts as beside its contents, since it takes that much more memory.
+const CONTAINER: usize = 3;
 /// Of a name, a path, a pattern or a query.
 pub const LONGEST_WORD: usize = 2000;
 /// Of the items in one argument, such as a list of nodes.
@@ -40,8 +42,8 @@ const LONG_ARGUMENTS: [&str; 15] = [
 /// Counts the values in `json` without building any. Whether it is well-formed is not judged.
 pub fn check_json(json: &str, most: usize) -> Result<()> {
     let mut left = most;
-    // No value takes less than two bytes.
-    if json.len() >= 2 * most {
+    // Nothing counts for more than `[]` does in two bytes.
+    if json.len() * CONTAINER >= 2 * most {
         count(json, &mut left, DEEPEST_QUOTING);
     }
     if left > 0 {
@@ -94,7 +96,8 @@ fn count(json: &str, left: &mut usize, quoting: u8) {
     // Readers that forgive comments and trailing commas go on where this one stopped.
     if let Err(error) = reached {
         let unread = json.split_inclusive('\n').skip(error.line().saturating_sub(1));
-        let separators = unread.map(|line| line.matches([',', '[', '{']).count());
+        let separators = unread
+            .map(|line| line.matches(',').count() + CONTAINER * line.matches(['[', '{']).count());
         *left = left.saturating_sub(separators.sum());
     }
 }
@@ -122,6 +125,7 @@ impl<'de> Visitor<'de> for Counter<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<(), A::Error> {
+        *self.left = self.left.saturating_sub(CONTAINER - 1);
         while items.next_element_seed(Counter { left: self.left, quoting: self.quoting })?.is_some()
         {
         }
@@ -129,6 +133,7 @@ impl<'de> Visitor<'de> for Counter<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> std::result::Result<(), A::Error> {
+        *self.left = self.left.saturating_sub(CONTAINER - 1);
         while let Some(name) = fields.next_key::<String>()? {
             let quoting = if FILE_TEXTS.contains(&name.as_str()) { 0 } else { self.quoting };
             fields.next_value_seed(Counter { left: self.left, quoting })?;

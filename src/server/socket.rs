@@ -10,9 +10,9 @@ use axum::response::Response;
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
 
-use super::Server;
 use super::access::refusal;
 use super::pairing::Admission;
+use super::{LARGEST_REQUEST, Server};
 use crate::engine::Session;
 use crate::engine::page::frames::{FromPage, ToPage};
 use crate::engine::page::link::{Outbox, outbox};
@@ -21,7 +21,7 @@ use crate::plan::limits;
 
 /// A canvas of many thousands of nodes comes in one frame.
 const LARGEST_FRAME: usize = 32 << 20;
-const MOST_FRAME_VALUES: usize = 1_000_000;
+const MOST_CANVAS_VALUES: usize = 2_000_000;
 /// How soon a revoked browser that says nothing is cut off.
 const RECHECK: Duration = Duration::from_secs(2);
 
@@ -112,7 +112,7 @@ fn hear(
             refuse(&format!("The frame cannot be read: {:.200}", error.to_string()))
         })
     };
-    match limits::check_json(text, MOST_FRAME_VALUES).and_then(read) {
+    match check_size(text).and_then(read) {
         Ok(FromPage::ShowAgentKey) if admission == Admission::Local => {
             return Err(ErrorKind::Unauthorized
                 .because("Only a paired browser is shown the key. Run `duddy key` here."));
@@ -134,4 +134,20 @@ fn hear(
         }
     }
     Ok(())
+}
+
+/// Only what the page tells of its canvas may be larger than a request.
+fn check_size(frame: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Named<'a> {
+        r#type: &'a str,
+    }
+    let refusal = match frame.len() {
+        ..=LARGEST_REQUEST => limits::check_json(frame, limits::MOST_VALUES),
+        _ => Err(ErrorKind::TooLarge.because("A frame may hold 8 MiB at most. Send less at once.")),
+    };
+    refusal.or_else(|refusal| match serde_json::from_str(frame) {
+        Ok(Named { r#type: "reply" | "results" }) => limits::check_json(frame, MOST_CANVAS_VALUES),
+        _ => Err(refusal),
+    })
 }

@@ -18,8 +18,8 @@ export async function milliseconds(work: () => Promise<unknown>): Promise<number
   return performance.now() - start;
 }
 
-/** A process's resident memory now (`VmRSS`), or at its peak (`VmHWM`). */
-export function statusMb(pid: number | undefined, field: "VmRSS" | "VmHWM"): number {
+/** A process's resident memory now (`VmRSS`), at its peak (`VmHWM`), or mapped from files. */
+export function statusMb(pid: number | undefined, field: "VmRSS" | "VmHWM" | "RssFile"): number {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1]) / 1024;
 }

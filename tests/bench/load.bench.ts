@@ -9,6 +9,7 @@ import {
   FULL_CATALOG,
   type Mcp,
   NO_SETTING,
+  type Tab,
   test,
 } from "../browser/support/index.js";
 import { adding, button, ended, step, toast } from "../browser/support/plans.js";
@@ -18,6 +19,8 @@ import { median, milliseconds, report, statusMb } from "./figures.js";
 const REQUEST = (8 << 20) - 1000;
 const VALUES = 199_000;
 const WAITING = 64;
+/** As many as history has room for. */
+const WAITING_WRITES = 11;
 /** Longer than the server waits before it tidies up. */
 const REST_MS = 4000;
 
@@ -45,13 +48,14 @@ async function measure(name: string, comfy: Comfy, load: () => Promise<unknown>)
   const history = statSync(join(comfy.base, `user/__duddy/history-${comfy.port}.redb`));
   report(`${name}: peak, MB`, statusMb(pid, "VmHWM"));
   report(`${name}: afterwards, MB`, statusMb(pid, "VmRSS"));
+  report(`${name}: of that the program's own file, MB`, statusMb(pid, "RssFile"));
   report(`${name}: history, MB`, history.size / 2 ** 20);
 }
 
 test("waiting plans, and a reload", async ({ comfy, mcp, tab }) => {
-  const reload = async () => {
+  const reload = async (count: number) => {
     await tab.reload();
-    await expect(toast(tab)).toContainText(`of ${WAITING}`, { timeout: 60_000 });
+    await expect(toast(tab)).toContainText(`of ${count}`, { timeout: 60_000 });
     await expect(button(tab, "Approve")).toBeEnabled({ timeout: 60_000 });
     tab.received.length = 0;
   };
@@ -60,65 +64,64 @@ test("waiting plans, and a reload", async ({ comfy, mcp, tab }) => {
       const steps = [...adding(4999, `Plan ${n}`).steps, step("node_pack", write("load/a.py", ""))];
       expect((await propose(mcp, ...steps)).json.state).toBe("proposed");
     }
-    await reload();
+    await reload(WAITING);
   });
-  await measure(`${WAITING} writes of 5.7 MB`, comfy, async () => {
-    for (let n = 0; n < WAITING; n++)
+  await measure(`${WAITING_WRITES} writes of 5.7 MB`, comfy, async () => {
+    for (let n = 0; n < WAITING_WRITES; n++)
       await mcp.ok("node_pack", write(`load/${n}.py`, lines(5.7e6, "a")));
-    await reload();
+    await reload(WAITING_WRITES);
   });
 });
 
-test("one request at each limit", async ({ comfy, mcp, tab }) => {
-  const create = (widgets: object) => step("create_node", { type: "CLIPTextEncode", widgets });
-  const search = (query: string) => mcp.call("node_pack", { action: "search", query });
-  const cases: Record<string, () => Promise<unknown>> = {
-    "a pattern of 200 KB": () => search("\\w".repeat(100_000)),
-    "a pattern of 2,000 characters": () => search("\\w".repeat(1000)),
-    "a pos of 8 MB": () =>
-      comfy.post("/duddy/plan", {
-        title: "Load",
-        steps: [step("move_node", { pos: Array(4e6).fill(0) })],
-      }),
-    "a value of 200,000 numbers": () => propose(mcp, create({ text: Array(VALUES).fill(0) })),
-    "a value of 100,000 objects": () =>
-      propose(mcp, create({ text: Array(VALUES / 2).fill({ a: 0 }) })),
-    "a text of 8 MB": () => propose(mcp, create({ text: "a ".repeat(REQUEST / 2) })),
-    "a file of 2.7 million lines": () =>
-      mcp.call("node_pack", write("load/b.py", "a\n".repeat(REQUEST / 3))),
-    "a file of 8 MB, rewritten": async () => {
-      comfy.write("custom_nodes/load/c.py", lines(8e6, "old"));
-      const plan = await mcp.ok("node_pack", write("load/c.py", lines(8e6, "new")));
-      await button(tab, "Approve").click({ timeout: 60_000 });
-      expect((await ended(mcp, plan)).state).toBe("done");
-    },
-    "a patch of eight such files": () => {
-      const files = Array.from({ length: 8 }, (_, n) => `load/d${n}.py`);
-      for (const file of files) comfy.write(`custom_nodes/${file}`, `first\n${lines(8e6, "d")}`);
-      const patch = files.map(
-        (file) => `--- a/${file}\n+++ b/${file}\n@@ -1 +1 @@\n-first\n+second\n`,
-      );
-      return mcp.call("node_pack", { action: "patch", patch: patch.join("") });
-    },
-    "16 writes of 8 MB at once": () =>
-      Promise.all(
-        Array.from({ length: 16 }, (_, n) =>
-          comfy.post("/duddy/plan", {
-            title: "Load",
-            steps: [step("node_pack", write(`load/e${n}.py`, lines(8e6, "e")))],
-          }),
-        ),
-      ),
-    "a frame at its limits": async () => {
-      const page = await Socket.open(comfy.url);
-      for (const snapshot of [Array(499_000).fill({ a: 0 }), "a".repeat((32 << 20) - 100)]) {
-        await page.say({ type: "snapshot", page_id: "load", snapshot });
-      }
-      page.socket.close();
-    },
-  };
-  for (const [name, load] of Object.entries(cases)) await measure(name, comfy, load);
-});
+type Load = (stage: { comfy: Comfy; mcp: Mcp; tab: Tab }) => Promise<unknown>;
+
+const create = (text: unknown) =>
+  step("create_node", { type: "CLIPTextEncode", widgets: { text } });
+const search = (mcp: Mcp, query: string) => mcp.call("node_pack", { action: "search", query });
+const post = (comfy: Comfy, ...steps: object[]) =>
+  comfy.post("/duddy/plan", { title: "Load", steps });
+
+async function apply(mcp: Mcp, tab: Tab, change: object): Promise<void> {
+  const plan = await mcp.ok("node_pack", { ...change });
+  await button(tab, "Approve").click({ timeout: 60_000 });
+  expect((await ended(mcp, plan)).state).toBe("done");
+}
+
+const AT_A_LIMIT: Record<string, Load> = {
+  "a pattern of 200 KB": ({ mcp }) => search(mcp, "\\w".repeat(100_000)),
+  "a pattern of 2,000 characters": ({ mcp }) => search(mcp, "\\w".repeat(1000)),
+  "a pos of 8 MB": ({ comfy }) => post(comfy, step("move_node", { pos: Array(4e6).fill(0) })),
+  "a value of 200,000 numbers": ({ mcp }) => propose(mcp, create(Array(VALUES).fill(0))),
+  "a value of 50,000 objects": ({ mcp }) => propose(mcp, create(Array(VALUES / 4).fill({ a: 0 }))),
+  "a text of 8 MB": ({ mcp }) => propose(mcp, create("a ".repeat(REQUEST / 2))),
+  "a file of 8 MB, rewritten": ({ comfy, mcp, tab }) => {
+    comfy.write("custom_nodes/load/c.py", lines(8e6, "old"));
+    return apply(mcp, tab, write("load/c.py", lines(8e6, "new")));
+  },
+  "a patch of two such files": ({ comfy, mcp, tab }) => {
+    const files = ["load/d.py", "load/e.py"];
+    for (const file of files) comfy.write(`custom_nodes/${file}`, `first\n${lines(8e6, "d")}`);
+    const hunks = files.map(
+      (file) => `--- a/${file}\n+++ b/${file}\n@@ -1 +1 @@\n-first\n+second\n`,
+    );
+    return apply(mcp, tab, { action: "patch", patch: hunks.join("") });
+  },
+  "8 writes of 8 MB at once": ({ comfy }) => {
+    const writes = Array.from({ length: 8 }, (_, n) => write(`load/f${n}.py`, lines(8e6, "f")));
+    return Promise.all(writes.map((args) => post(comfy, step("node_pack", args))));
+  },
+  "a frame of 32 MB": async ({ comfy }) => {
+    const page = await Socket.open(comfy.url);
+    for (const snapshot of [Array(VALUES / 4).fill({ a: 0 }), "a".repeat((32 << 20) - 100)]) {
+      await page.say({ type: "snapshot", page_id: "load", snapshot });
+    }
+    page.socket.close();
+  },
+};
+
+for (const [name, load] of Object.entries(AT_A_LIMIT)) {
+  test(name, ({ comfy, mcp, tab }) => measure(name, comfy, () => load({ comfy, mcp, tab })));
+}
 
 test("the 200th write of a file", async ({ comfy, mcp }) => {
   await comfy.restart({ DUDDY_REQUIRE_APPROVAL: "code" });

@@ -86,6 +86,7 @@ fn bad_calls_name_the_cause() {
         (write("Pack/locked.py", ""), "read-only"),
         (write("Pack/b.py", "\0"), "NUL"),
         (write("Pack/b.py", &"a".repeat(9 << 20)), "over 8 MiB"),
+        (write("Pack/b.py", &"\n".repeat(250_001)), "over 250000 lines"),
     ] {
         assert_has(comfy.refusal(call), why);
     }

@@ -11,7 +11,7 @@ fn passes(json: &Value) -> bool {
 
 #[test]
 fn values_are_counted_however_they_are_quoted() {
-    let (few, many) = (json!(vec![1000; 90]), json!(vec![1000; 110]));
+    let (few, many) = (json!(vec![1000; 75]), json!(vec![1000; 110]));
     let disguises: [fn(&Value) -> Value; 5] = [
         |list| json!({"pos": list}),
         |list| json!({"pos": list.to_string()}),
@@ -23,6 +23,7 @@ fn values_are_counted_however_they_are_quoted() {
         assert!(passes(&disguise(&few)), "{}", disguise(&few));
         assert!(!passes(&disguise(&many)), "{}", disguise(&many));
     }
+    assert!(passes(&json!(vec![json!([]); 30])) && !passes(&json!(vec![json!({}); 35])));
     assert!(!passes(&json!([few.to_string(), few.to_string()])));
 }
 

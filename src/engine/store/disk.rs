@@ -8,6 +8,7 @@ use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, TableDefin
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::parts;
 use super::sizes::Sizes;
 
 pub type Table = TableDefinition<'static, &'static str, &'static [u8]>;
@@ -49,7 +50,7 @@ impl Disk {
         self.with_database(|database| {
             for row in database.begin_read()?.open_table(ROWS)?.iter()? {
                 let (key, json) = row?;
-                self.sizes().set(key.value(), json.value().len());
+                self.sizes().add(parts::row_of(key.value()), json.value().len());
             }
             Ok(())
         })
@@ -66,8 +67,7 @@ impl Disk {
         }
         self.with_database(|database| {
             let table = database.begin_read()?.open_table(ROWS)?;
-            let row = table.get(key)?;
-            Ok(row.map(|json| serde_json::from_slice(json.value())).transpose()?)
+            Ok(parts::read(&table, key)?.map(|json| serde_json::from_slice(&json)).transpose()?)
         })
     }
 
@@ -75,11 +75,15 @@ impl Disk {
     pub fn scan<T: DeserializeOwned>(&self, prefix: &str) -> Stored<Vec<(String, T)>> {
         self.with_database(|database| {
             let (table, end) = (database.begin_read()?.open_table(ROWS)?, end_of(prefix));
-            let read = table.range(prefix..end.as_str())?.map(|row| {
-                let (key, json) = row?;
-                Ok((key.value()[prefix.len()..].to_owned(), serde_json::from_slice(json.value())?))
-            });
-            read.collect()
+            let mut rows = Vec::new();
+            for entry in table.range(prefix..end.as_str())? {
+                let key = entry?.0.value().to_owned();
+                if parts::row_of(&key) == key {
+                    let json = parts::read(&table, &key)?.unwrap_or_default();
+                    rows.push((key[prefix.len()..].to_owned(), serde_json::from_slice(&json)?));
+                }
+            }
+            Ok(rows)
         })
     }
 
@@ -181,10 +185,7 @@ impl Unwritten {
             table.retain_in(prefix.as_str()..end_of(prefix).as_str(), |_, _| false)?;
         }
         for (key, row) in &self.rows {
-            match row {
-                Some(json) => table.insert(key.as_str(), json.as_slice())?,
-                None => table.remove(key.as_str())?,
-            };
+            parts::write(&mut table, key, row.as_deref().map(Vec::as_slice))?;
         }
         drop(table);
         Ok(transaction.commit()?)
@@ -245,6 +246,25 @@ mod tests {
 
         fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
             self.with_room()?.write(offset, data)
+        }
+    }
+
+    #[test]
+    fn a_long_row_comes_back_whole_and_leaves_nothing_behind() {
+        let volume = Volume::default();
+        for length in [1 << 20, (63 << 10) - 2, 200_000, 3] {
+            let (disk, text) = (volume.open(), "0123456789".repeat(length)[..length].to_owned());
+            disk.put("a/1".into(), &text);
+            disk.put("a/10".into(), &"next");
+            disk.commit().unwrap();
+            drop(disk);
+            let disk = volume.open();
+            disk.measure().unwrap();
+            assert_eq!(disk.sizes().total, if length > 3 { length + 2 } else { 0 });
+            assert_eq!(
+                disk.scan("a/").unwrap(),
+                [("1".into(), text), ("10".into(), "next".to_owned())]
+            );
         }
     }
 

@@ -34,6 +34,8 @@ pub mod key {
     pub const WRITTEN: &str = "written/";
     /// With a file's whole path: that it is [`Unseen`](super::Unseen).
     pub const UNSEEN: &str = "unseen/";
+    /// With a plan's id: its [`bulk`].
+    pub const PLANS: &str = "plan/";
     pub const ASK_FIRST: &str = "ask_first";
 
     pub fn head(id: &PlanId) -> String {
@@ -46,7 +48,7 @@ pub mod key {
 
     /// The prefix of all that is read only when it is needed.
     pub fn bulk(id: &PlanId) -> String {
-        format!("plan/{id}/")
+        format!("{PLANS}{id}/")
     }
 
     pub fn body(id: &PlanId) -> String {

@@ -5,5 +5,6 @@ mod format;
 mod format1;
 pub mod history;
 mod open;
+mod parts;
 pub mod room;
 mod sizes;

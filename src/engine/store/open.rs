@@ -66,9 +66,11 @@ impl History {
         // redb trusts the pages of a file that it has opened, and may panic on damaged ones.
         let (mut history, plans) = catch_unwind(AssertUnwindSafe(|| Self::open_with(open)))
             .unwrap_or_else(|_| Err("it is damaged".into()))?;
-        // A row may take twice its size; anything beyond that is waste.
         let length = usize::try_from(file.metadata()?.len())?;
-        history.disk.sizes().freed = length.saturating_sub(2 * history.bytes() + SLACK_BYTES);
+        let mut sizes = history.disk.sizes();
+        // redb doubles a file that is full; anything beyond that is waste.
+        sizes.freed = length.saturating_sub(2 * sizes.total + SLACK_BYTES);
+        drop(sizes);
         history.path = Some(file.to_owned());
         Ok((history, plans))
     }

@@ -9,6 +9,7 @@ use super::disk::{Disk, Stored};
 use super::format::{Body, key};
 use super::history::History;
 use super::open::builder;
+use super::sizes::Sizes;
 use crate::engine::record::Plan;
 use crate::plan::change::{Effect, HostChange, What};
 use crate::plan::id::PlanId;
@@ -26,8 +27,9 @@ impl History {
         if self.path.is_some() { ROOM_ON_DISK } else { ROOM_IN_MEMORY }
     }
 
+    /// Of all plans.
     pub fn bytes(&self) -> usize {
-        self.disk.sizes().total
+        self.disk.sizes().under(key::PLANS)
     }
 
     pub fn bytes_of(&self, id: &PlanId) -> usize {
@@ -72,7 +74,7 @@ impl History {
 
     /// Writes the file anew once a third of it is waste, which keeps the cost in proportion.
     pub fn tidy(&self) -> impl Future<Output = ()> + use<> {
-        let (total, freed) = (self.bytes(), self.disk.sizes().freed);
+        let Sizes { total, freed, .. } = *self.disk.sizes();
         let is_due = freed > (total / 2).max(LARGE)
             || total < QUICK && self.has_residue.load(Ordering::Relaxed);
         let (disk, path) = (self.disk.clone(), self.path.clone());

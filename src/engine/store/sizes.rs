@@ -23,6 +23,14 @@ impl Sizes {
         }
     }
 
+    /// For a row that is met in parts.
+    pub fn add(&mut self, key: &str, bytes: usize) {
+        match self.rows.get_mut(key) {
+            Some(row) => (*row, self.total) = (*row + bytes, self.total + bytes),
+            None => self.set(key, bytes),
+        }
+    }
+
     pub fn remove_all(&mut self, prefix: &str) {
         let keys: Vec<_> = self.rows_under(prefix).map(|(key, _)| key.clone()).collect();
         keys.iter().for_each(|key| self.set(key, 0));
