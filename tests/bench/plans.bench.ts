@@ -37,10 +37,16 @@ function directly(tab: Tab, units: number): Promise<void> {
   }, places);
 }
 
-async function byPlan(mcp: Mcp, steps: object[]): Promise<void> {
-  let plan = await mcp.ok("duddy_plan_workflow", { title: "Benchmark", pace: "instant", steps });
+async function byPlan(mcp: Mcp, steps: object[]): Promise<string> {
+  const proposal = { title: "Benchmark", pace: "instant", steps };
+  return finish(mcp, await mcp.ok("duddy_plan_workflow", proposal));
+}
+
+async function finish(mcp: Mcp, begun: Awaited<ReturnType<Mcp["ok"]>>): Promise<string> {
+  let plan = begun;
   while (plan.can_apply) plan = await ended(mcp, plan);
   expect(plan.state, plan.error).toBe("done");
+  return plan.plan_id;
 }
 
 /** Lets the page finish what an edit set off: drawing, saving its draft, collecting garbage. */
@@ -53,7 +59,7 @@ async function rest({ page }: Tab): Promise<void> {
 test("200 and 2,000 instant steps", async ({ tab, mcp }) => {
   const measure = async (count: number, rounds: number) => {
     const [direct, planned]: number[][] = [[], []];
-    const ways: [number[], () => Promise<void>][] = [
+    const ways: [number[], () => Promise<unknown>][] = [
       [direct, () => directly(tab, count / 4)],
       [planned, () => byPlan(mcp, steps(count / 4))],
     ];
@@ -87,7 +93,7 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
   for (let round = 0; round < 15; round++) {
     const set = step("set_widget", { node_id, widget: "width", value: 200 + round });
     const add = step("create_node", { type: "ImageInvert", pos: [0, -200 - round * 100] });
-    const ways: [number[], () => Promise<void>][] = [
+    const ways: [number[], () => Promise<unknown>][] = [
       [direct, () => tab.page.evaluate(record, 100 + round)],
       [setting, () => byPlan(mcp, [set])],
       [adding, () => byPlan(mcp, [add])],
@@ -103,3 +109,47 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
     report(`a plan that ${name} on 2,000 nodes, ratio`, median(times) / median(direct));
   }
 });
+
+test("undoing 2,000 new nodes", async ({ tab, mcp }) => {
+  const creations = steps(1000).filter(({ kind }) => kind === "create_node");
+  const removeAll = () => {
+    const { rootGraph, extensionManager } = window.app;
+    for (const node of rootGraph.nodes.toReversed()) rootGraph.remove(node);
+    extensionManager.workflow.activeWorkflow.changeTracker.captureCanvasState();
+  };
+  const [direct, undone, blocks]: number[][] = [[], [], []];
+  const ways = [
+    async () => direct.push(await milliseconds(() => tab.page.evaluate(removeAll))),
+    async (plan_id: string) => {
+      const longestTask = await watchTasks(tab);
+      const undo = async () => finish(mcp, await mcp.ok("duddy_rollback_plan", { plan_id }));
+      undone.push(await milliseconds(undo));
+      blocks.push(await longestTask());
+    },
+  ];
+  for (let round = 0; round < 3; round++) {
+    for (const remove of round % 2 ? ways.toReversed() : ways) {
+      await tab.reset();
+      const plan_id = await byPlan(mcp, creations);
+      await rest(tab);
+      await remove(plan_id);
+      expect(await tab.page.evaluate(() => window.app.rootGraph.nodes.length)).toBe(0);
+    }
+  }
+  report("removing 2,000 nodes directly, ms", median(direct));
+  report("undoing 2,000 new nodes, ms", median(undone));
+  report("undoing 2,000 new nodes, ratio", median(undone) / median(direct));
+  report("the page's longest task meanwhile, ms", median(blocks));
+});
+
+/** Gives a function that tells the longest time for which the page has been blocked since. */
+async function watchTasks({ page }: Tab): Promise<() => Promise<number>> {
+  const durations = await page.evaluateHandle(() => {
+    const seen: number[] = [];
+    const note = (list: PerformanceObserverEntryList) =>
+      seen.push(...list.getEntries().map(({ duration }) => duration));
+    new PerformanceObserver(note).observe({ type: "longtask" });
+    return seen;
+  });
+  return () => durations.evaluate((seen) => Math.max(0, ...seen));
+}

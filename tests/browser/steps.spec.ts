@@ -314,7 +314,7 @@ test("the server is sent only the nodes that have changed, and knows them all", 
 }) => {
   await board.build([
     ...CHAIN,
-    create("PrimitiveStringMultiline", "text", { widgets: { value: "open-sesame" } }),
+    create("PrimitiveString", "text", { widgets: { value: "open-sesame" } }),
     create("TestSecret", "secret"),
   ]);
   const read = async () => {

@@ -1,9 +1,7 @@
 //! A long row is stored in parts. redb would give it one page of up to twice its size, on disk and
 //! in memory.
 
-use redb::ReadableTable;
-
-use super::disk::Stored;
+use redb::{ReadableTable, Result};
 
 /// With its key, a part fills a page of 64 KiB.
 const PART_BYTES: usize = 63 << 10;
@@ -20,7 +18,7 @@ pub fn row_of(key: &str) -> &str {
 pub fn read(
     table: &impl ReadableTable<&'static str, &'static [u8]>,
     key: &str,
-) -> Stored<Option<Vec<u8>>> {
+) -> Result<Option<Vec<u8>>> {
     let Some(mut row) = table.get(key)?.map(|first| first.value().to_vec()) else {
         return Ok(None);
     };
@@ -32,7 +30,7 @@ pub fn read(
 }
 
 /// `None` removes the row.
-pub fn write(table: &mut Rows, key: &str, row: Option<&[u8]>) -> Stored<()> {
+pub fn write(table: &mut Rows, key: &str, row: Option<&[u8]>) -> Result<()> {
     let (start, end) = later_parts(key);
     table.retain_in(start.as_str()..end.as_str(), |_, _| false)?;
     let mut parts = row.unwrap_or_default().chunks(PART_BYTES);

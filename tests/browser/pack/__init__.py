@@ -76,13 +76,17 @@ NODE_CLASS_MAPPINGS = {
     "TestScriptSlots": node({}),
     "TestRaises": node({"message": text("It broke"), "api_key": text()}, fail),
     "TestSlow": node({"steps": number(5, 100_000), "seconds_per_step": number(0.1, 60)}, count),
-    "TestAnything": type("Anything", (node({}, optional={"any": ("*",)}),), {"RETURN_TYPES": ("*",)}),
+    "TestAnything": type(
+        "Anything", (node({}, optional={"any": ("*",)}),), {"RETURN_TYPES": ("*",)}
+    ),
     "TestRows": node({}),
     "TestStack": node({"count": number(1, 9)}, optional={"image_1": ("IMAGE",)}),
     "TestGrows": node({}, optional={"in_1": ("*",)}),
     "TestSorts": node({}, optional={name: ("IMAGE",) for name in ("a", "b", "c")}),
     "TestFormats": node({"rate": number(8.0, 60), "format": (["gif", "mp4", "webm"],)}),
-    "TestMeddles": node({"act": (["rest", "retitle", "mute later", "cut", "cut later", "delete"],)}),
+    "TestMeddles": node(
+        {"act": (["rest", "retitle", "mute later", "cut", "cut later", "delete"],)}
+    ),
     "TestKeeps": node({"level": number(0, 100)}),
     "TestStubborn": node({"level": number(0, 100), "unsent": number(0, 100)}),
 }
