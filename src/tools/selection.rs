@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Call, Caller, Nature, Output, Tool};
 use crate::canvas::graph::NodeId;
+use crate::canvas::problem::ProblemKind;
 use crate::canvas::secret::REDACTED;
 use crate::engine::page::selection::WidgetText;
 use crate::plan::error::{Error, ErrorKind, Result};
@@ -119,15 +120,16 @@ impl Call for SetWidgetText {
             PlanState::Done => "applied",
             state => {
                 let cause = plan.error.unwrap_or(format!("The write was {state}."));
-                return Err(match engine.revision_of(&page) {
-                    now if now == Some(self.expected_revision) => {
-                        ErrorKind::StepFailed.because(cause)
-                    }
-                    now => Error {
-                        current_revision: now,
-                        ..ErrorKind::Stale.because("revision mismatch").hint(cause)
-                    },
-                });
+                let current_revision = engine.revision_of(&page);
+                // A write that failed and was taken back moves the revision too.
+                let is_outdated = current_revision != Some(self.expected_revision)
+                    && plan.error_kind != Some(ProblemKind::StepFailed);
+                let error = if is_outdated {
+                    ErrorKind::Stale.because("revision mismatch").hint(cause)
+                } else {
+                    ErrorKind::StepFailed.because(cause)
+                };
+                return Err(Error { current_revision, ..error });
             }
         };
         Ok(Output::of(&json!({

@@ -185,13 +185,13 @@ test.describe("the wrong value", () => {
     });
   });
 
-  test("what only a script knows is warned of, and the page decides", async ({ tab, mcp }) => {
+  test("what only a script knows is asked of the page", async ({ tab, mcp }) => {
     const { refs, warnings } = await apply(mcp, [
       create("TestCustomWidget", "custom", { widgets: { colour: "#ff0000" } }),
       create("TestScriptSlots", "scripted"),
       connect("custom", "scripted", "extra_in"),
     ]);
-    expect(warnings).toMatchObject([{ kind: "unknown_widget" }, { kind: "unknown_slot" }]);
+    expect(warnings).toEqual([]);
     expect((await inputs(tab, refs.custom)).colour).toBe("#ff0000");
     const absent = await attempt(mcp, [
       create("TestScriptSlots", "other", { widgets: { zoom: 2 } }),

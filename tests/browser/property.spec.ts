@@ -276,6 +276,8 @@ async function round(
   const made = results.map(({ detail }: { detail: { node_id?: string } }) =>
     detail.node_id?.split(":").at(-1),
   );
+  const heard = () => tab.frames("progress").at(-1).progress;
+  await expect.poll(heard).toMatchObject({ plan_id: plan.plan_id, state: "done" });
   const [changes, after] = [shownChanges(tab, plan), await liveNodes(tab)];
   writeFileSync(test.info().outputPath(`${seed}.json`), JSON.stringify(changes));
   const { ids, wires, told } = predict(before, changes, made);

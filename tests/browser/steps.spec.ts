@@ -318,11 +318,12 @@ test("the server is sent only the nodes that have changed, and knows them all", 
     create("TestSecret", "secret"),
   ]);
   const read = async () => {
+    await tab.page.evaluate(() => {});
+    tab.sent.length = 0;
     const { nodes } = await mcp.ok("duddy_canvas_state", { include_graph: true });
-    const { update } = tab.sent
-      .map((text) => JSON.parse(text).reply)
-      .findLast((reply) => reply?.update);
-    return { sent: update.canvas.nodes.map(({ id }) => id), nodes };
+    const update = () => tab.sent.map((text) => JSON.parse(text).reply?.update).findLast(Boolean);
+    await expect.poll(update).toBeDefined();
+    return { sent: update().canvas.nodes.map(({ id }) => id), nodes };
   };
   await read();
   expect(await read()).toMatchObject({ sent: [], nodes: { length: 5 } });
