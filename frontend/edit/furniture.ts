@@ -1,18 +1,26 @@
 // Puts groups, reroute dots and the links that end on a dot as they were saved.
 
-import { type LGraph, LiteGraph, type SavedReroute } from "../comfy.js";
-import { type Piece, type PieceKind, savedDot } from "../graph/furniture.js";
+import { type LGraph, LiteGraph, type Pair, type SavedReroute } from "../comfy.js";
+import { edgeBoxesOf, type Piece, type PieceKind, savedDot } from "../graph/furniture.js";
 import { copyJson } from "../graph/json.js";
 import type { LinkFact } from "../graph/links.js";
 
-/** Without `saved`, the piece goes. */
-export const PUT: Record<PieceKind, (graph: LGraph, id: number, saved?: Piece) => void> = {
-  group(graph, id, saved) {
+/** Without `saved`, the piece goes. A group that comes back takes its `index` in the order of drawing. */
+type Put = (graph: LGraph, id: number, saved?: Piece, index?: number) => void;
+
+export const PUT: Record<PieceKind, Put> = {
+  edge(graph, side, saved) {
+    const edge = edgeBoxesOf(graph)[side];
+    if (edge && saved) edge.pos = copyJson(saved.pos) as Pair;
+  },
+  group(graph, id, saved, index) {
     const present = graph.groups.find((group) => group.id === id);
     if (!saved) return present && graph.remove(present);
     const group = present ?? new LiteGraph.LGraphGroup();
     group.configure(copyJson(saved));
-    if (!present) graph.add(group);
+    if (present) return;
+    graph.add(group);
+    if (index !== undefined) graph.groups.splice(index, 0, ...graph.groups.splice(-1));
   },
   dot(graph, id, saved) {
     if (!saved) return graph.removeReroute(id);

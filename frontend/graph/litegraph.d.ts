@@ -157,6 +157,9 @@ export interface LGraphNode {
   setSize(size: Pair): void;
   collapse(force?: boolean): void;
   updateArea(): void;
+  measure(out: Box, context?: CanvasRenderingContext2D): void;
+  /** Zero where the node has an ordinary title bar. */
+  title_mode?: number;
   serialize(): SavedNode;
   configure(saved: SavedNode): void;
   onWidgetChanged?(name: string, value: unknown, old: unknown, widget: LWidget): void;
@@ -168,6 +171,7 @@ export interface LGraphGroup {
   color?: string;
   pos: Pair;
   size: Pair;
+  pinned: boolean;
   serialize(): object;
   configure(saved: object): void;
   resizeTo(nodes: Iterable<LGraphNode>, padding?: number): void;
@@ -195,6 +199,7 @@ export interface LGraph {
   removeFloatingLink(link: LLink): void;
   clear(): void;
   convertToSubgraph(nodes: Set<LGraphNode>): { subgraph: Subgraph; node: LGraphNode };
+  unpackSubgraph(node: LGraphNode, options: { skipMissingNodes: boolean }): unknown;
   /** On 1.49 the caller has to configure the result. */
   createSubgraph(saved: SavedSubgraph): Subgraph;
   createSubgraphs?(saved: SavedSubgraph[]): Subgraph[];

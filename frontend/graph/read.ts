@@ -2,6 +2,7 @@
 
 import {
   app,
+  type Box,
   type LGraph,
   type LGraphNode,
   LiteGraph,
@@ -47,7 +48,7 @@ export function readSurroundings(): Omit<Canvas, "nodes"> {
   const { mode, batchCount } = app.extensionManager.queueSettings;
   const runsByItself = mode === "change" || mode === "instant-running" || app.ui.autoQueueEnabled;
   return {
-    groups: readGroups(app.rootGraph),
+    groups: readAllGroups(app.rootGraph),
     selected: selectedPaths(),
     view: viewOf(),
     auto_queue: runsByItself ? Math.max(1, Math.trunc(batchCount) || 1) : null,
@@ -76,8 +77,19 @@ export function walk(root: LGraph, visit: (vertex: Vertex, prefix: string) => vo
   enter(root, "", []);
 }
 
+export function readAllGroups(graph: LGraph, parent?: string, around: LGraph[] = []): Group[] {
+  const inner = graph.nodes.flatMap(({ id, subgraph }) =>
+    subgraph && !around.includes(subgraph)
+      ? readAllGroups(subgraph, parent ? `${parent}:${id}` : String(id), [...around, subgraph])
+      : [],
+  );
+  return [...readGroups(graph).map((group) => ({ ...group, parent })), ...inner];
+}
+
 export function readGroups(graph: LGraph): Group[] {
   return graph.groups.map((group) => ({
+    id: group.id | 0,
+    pinned: Boolean(group.pinned),
     title: String(group.title ?? ""),
     area: { pos: pointOf(group.pos), size: pointOf(group.size) },
     color: group.color || undefined,
@@ -96,6 +108,8 @@ export function readVertex(vertex: Vertex, prefix: string, reader: Reader): Node
     type: typeOf(vertex),
     title: titleOf(vertex),
     area: properties ? { pos: properties.pos, size: properties.size } : edgeArea(vertex),
+    bounds: node ? oddBounds(node) : edgeArea(vertex),
+    pinned: Boolean(node?.flags.pinned),
     mode: properties?.mode ?? "active",
     collapsed: properties?.collapsed ?? false,
     color: properties?.color ?? undefined,
@@ -127,6 +141,13 @@ export function readVertex(vertex: Vertex, prefix: string, reader: Reader): Node
       type: String(type),
     })),
   };
+}
+
+function oddBounds(node: LGraphNode): Rect | undefined {
+  if (!node.flags.collapsed && !node.title_mode && !LiteGraph.vueNodesMode) return undefined;
+  const box: Box = [0, 0, 0, 0];
+  node.measure(box, app.canvas.ctx);
+  return { pos: pointOf([box[0], box[1]]), size: pointOf([box[2], box[3]]) };
 }
 
 function edgeArea({ graph, id }: Vertex): Rect {

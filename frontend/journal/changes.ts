@@ -50,6 +50,8 @@ export interface PieceChange extends Turn<Piece> {
   graph: string;
   kind: PieceKind;
   id: number;
+  /** Its place in its graph's list. */
+  index?: number;
 }
 
 export interface Changes {

@@ -188,12 +188,21 @@ function reshaping(node: NodeLabel, change: NodeChange): CanvasChange[] {
   return [{ kind: "reshape", node, added: named(added), removed: named(removed) }];
 }
 
-function groupChanges({ kind, old, new: left }: PieceChange): CanvasChange[] {
+function groupChanges({ graph, kind, old, new: left }: PieceChange): CanvasChange[] {
   const frame = ({ title, bounding }: Piece) => {
     const [x = 0, y = 0, width = 0, height = 0] = (bounding ?? []) as number[];
     return { title: String(title), area: { pos: [x, y] as Pair, size: [width, height] as Pair } };
   };
   if (kind !== "group") return [];
+  if (old && left) {
+    const look = (piece: Piece) => ({
+      ...frame(piece),
+      color: piece.color ? String(piece.color) : null,
+    });
+    const inside = graphAt(graph);
+    const parent = (inside && pathOf(inside, "").slice(0, -1)) || null;
+    return [{ kind: "set_group", parent, old: look(old), new: look(left) }];
+  }
   return [
     ...(old ? [{ kind: "remove_group", ...frame(old) } as const] : []),
     ...(left ? [{ kind: "add_group", ...frame(left) } as const] : []),

@@ -167,11 +167,12 @@ function lookAt({ sightings }: Sheet, id: string, vertex: Vertex | undefined): P
 function rearranged(sheet: Sheet): PieceChange[] {
   const graph = graphKey(sheet.graph);
   const earlier = sheet.pieces;
-  const now = piecesOf(sheet.graph).map(([kind, id, piece]): [string, PieceChange] => {
-    return [keyOf(kind, String(id)), { graph, kind, id, new: piece }];
+  const now = piecesOf(sheet.graph).map(([kind, id, piece], index): [string, PieceChange] => {
+    return [keyOf(kind, String(id)), { graph, kind, id, index, new: piece }];
   });
   sheet.pieces = new Map(now);
-  const gone = [...earlier].filter(([key]) => !sheet.pieces.has(key));
+  // As if from the last to the first, so that each index holds when they come back in reverse.
+  const gone = [...earlier].filter(([key]) => !sheet.pieces.has(key)).reverse();
   return [
     ...gone.map(([, piece]) => ({ ...piece, old: piece.new, new: undefined })),
     ...now.map(([key, piece]) => ({ ...piece, old: earlier.get(key)?.new })),

@@ -81,4 +81,24 @@ export class Step {
     this.shown.nodes.add(key);
     this.nodes.push(node);
   }
+
+  /** The same for a `+N.id`, of which one step has many. */
+  unpacked(path: NodeId, { id, key }: NodeVertex): void {
+    const name = path.slice(path.lastIndexOf(":") + 1);
+    this.#made[name] = id;
+    this.result.unpacked ??= [];
+    this.result.unpacked.push([
+      name,
+      { id: idsOf(path, this.#made).join(":"), birth: birthAt(key) },
+    ]);
+    this.shown.nodes.add(key);
+  }
+
+  madeGroup(name: string, id: number): void {
+    this.#made[`group ${name}`] = String(id);
+  }
+
+  groupId(name: string): string {
+    return this.#made[`group ${name}`] ?? name;
+  }
 }

@@ -46,9 +46,9 @@ export function editsFor(
     pieces
       .filter((piece) => piece.kind === kind && !!piece.old === comesBack)
       .map(
-        ({ kind, id, old }) =>
+        ({ kind, id, old, index }) =>
           () =>
-            PUT[kind](graph, id, old),
+            PUT[kind](graph, id, old, index),
       );
 
   return [
@@ -75,7 +75,8 @@ export function editsFor(
     ...onEach(({ node }, { wanted }) => restoreLooks(node, wanted)),
     ...resets.map((reset) => () => removeAddedSlots(graph, reset)),
     ...put("group", false),
-    ...put("group", true),
+    ...put("group", true).reverse(),
+    ...put("edge", true),
   ];
 }
 

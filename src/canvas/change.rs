@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::graph::{NodeId, Point, Rect};
+use super::graph::{Frame, NodeId, Point, Rect};
 use super::op::Property;
 use super::value::brief;
 
@@ -68,6 +68,12 @@ pub enum CanvasChange {
         title: String,
         area: Rect,
     },
+    SetGroup {
+        /// The subgraph node that holds it.
+        parent: Option<NodeId>,
+        old: Frame,
+        new: Frame,
+    },
     Fold {
         node: NodeLabel,
         nodes: Vec<NodeLabel>,
@@ -127,7 +133,7 @@ impl CanvasChange {
                 vec![&mut link.from, &mut link.to]
             }
             Self::Fold { node, nodes } => nodes.iter_mut().chain([node]).collect(),
-            Self::AddGroup { .. } | Self::RemoveGroup { .. } => Vec::new(),
+            Self::AddGroup { .. } | Self::RemoveGroup { .. } | Self::SetGroup { .. } => Vec::new(),
         }
     }
 }
@@ -184,6 +190,20 @@ impl fmt::Display for CanvasChange {
             }
             Self::AddGroup { title, .. } => write!(f, "add the group {title:?}"),
             Self::RemoveGroup { title, .. } => write!(f, "remove the group {title:?}"),
+            Self::SetGroup { old, new, .. } => {
+                let Rect { pos: [x, y], size: [width, height] } = new.area;
+                let parts = [
+                    (old.title != new.title).then(|| format!("title {:?}", new.title)),
+                    new.color
+                        .as_ref()
+                        .filter(|_| old.color != new.color)
+                        .map(|it| format!("color {it}")),
+                    (old.area != new.area)
+                        .then(|| format!("frame [{x:.0}, {y:.0}, {width:.0}, {height:.0}]")),
+                ];
+                let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+                write!(f, "set the group {:?}: {parts}", old.title)
+            }
             Self::Fold { node, nodes } => write!(f, "fold {} nodes into {node}", nodes.len()),
         }
     }

@@ -85,6 +85,29 @@ impl Rect {
             && other.pos[1] < self.bottom()
     }
 
+    pub fn holds(&self, [x, y]: Point) -> bool {
+        (self.pos[0]..self.right()).contains(&x) && (self.pos[1]..self.bottom()).contains(&y)
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.pos[0] <= other.pos[0]
+            && self.pos[1] <= other.pos[1]
+            && other.right() <= self.right()
+            && other.bottom() <= self.bottom()
+    }
+
+    /// The smallest that covers both.
+    #[must_use]
+    pub fn joined(self, other: Self) -> Self {
+        let pos = [self.pos[0].min(other.pos[0]), self.pos[1].min(other.pos[1])];
+        let far = [self.right().max(other.right()), self.bottom().max(other.bottom())];
+        if self.covers(&other) {
+            self
+        } else {
+            Self { pos, size: [far[0] - pos[0], far[1] - pos[1]] }
+        }
+    }
+
     #[must_use]
     pub fn moved(self, [x, y]: Point) -> Self {
         Self { pos: [self.pos[0] + x, self.pos[1] + y], ..self }
@@ -98,11 +121,7 @@ impl Rect {
     }
 
     pub fn around(rects: impl IntoIterator<Item = Self>) -> Option<Self> {
-        rects.into_iter().reduce(|a, b| {
-            let pos = [a.pos[0].min(b.pos[0]), a.pos[1].min(b.pos[1])];
-            let size = [a.right().max(b.right()) - pos[0], a.bottom().max(b.bottom()) - pos[1]];
-            Self { pos, size }
-        })
+        rects.into_iter().reduce(Self::joined)
     }
 }
 
@@ -110,6 +129,7 @@ impl Rect {
 pub struct Canvas {
     /// Every node of the root graph and, under each instance, of its subgraphs.
     pub nodes: Vec<Node>,
+    /// Those of subgraphs too, under each instance.
     pub groups: Vec<Group>,
     pub selected: Vec<NodeId>,
     /// The part of the root graph that is on screen.
@@ -131,6 +151,10 @@ pub struct Node {
     pub title: String,
     /// The body, as litegraph has it: the title bar sits above.
     pub area: Rect,
+    /// What it covers, where that is not its body and a title bar.
+    pub bounds: Option<Rect>,
+    #[serde(default)]
+    pub pinned: bool,
     pub mode: Mode,
     pub collapsed: bool,
     pub color: Option<String>,
@@ -227,9 +251,24 @@ pub struct Target {
     pub input: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
 #[ts(optional_fields)]
 pub struct Group {
+    #[serde(default)]
+    pub id: i32,
+    /// The subgraph node that holds it.
+    pub parent: Option<NodeId>,
+    pub title: String,
+    pub area: Rect,
+    pub color: Option<String>,
+    #[serde(default)]
+    pub pinned: bool,
+}
+
+/// What a step can change of a group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[ts(rename = "GroupFrame")]
+pub struct Frame {
     pub title: String,
     pub area: Rect,
     pub color: Option<String>,

@@ -191,6 +191,7 @@ fn subject_of(change: &CanvasChange) -> Option<(NodeId, Subject)> {
         CanvasChange::Press { .. }
         | CanvasChange::AddGroup { .. }
         | CanvasChange::RemoveGroup { .. }
+        | CanvasChange::SetGroup { .. }
         | CanvasChange::Fold { .. } => return None,
     };
     Some((node.id.clone(), subject))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::graph::{Mode, NodeId, Point, Reading, Rect, Source, Target};
+use super::graph::{Frame, Mode, NodeId, Point, Reading, Rect, Source, Target};
 
 /// One step's work on the page. It takes effect whole or not at all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
@@ -81,12 +81,41 @@ pub enum Op {
         color: Option<String>,
         area: Option<Rect>,
     },
+    /// With `carries_dots`, the reroute dots in the frame move along.
+    SetGroup {
+        group: GroupPlace,
+        old: Frame,
+        new: Frame,
+        carries_dots: bool,
+    },
+    DeleteGroup {
+        group: GroupPlace,
+        title: String,
+    },
+    /// These nodes of one graph have moved, and the reroute dots on their links follow.
+    LineUpDots {
+        nodes: Vec<NodeId>,
+    },
+    /// Each inner node gets an heir `+N.id` outside, `offset` away. `links` must be there afterwards.
+    Unpack {
+        node: NodeId,
+        heirs: Vec<(NodeId, NodeId)>,
+        offset: Point,
+        links: Vec<(NodeId, NodeId)>,
+    },
     /// Folds `nodes` into the new subgraph node `node`.
     Fold {
         node: NodeId,
         title: String,
         nodes: Vec<NodeId>,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+pub struct GroupPlace {
+    pub parent: Option<NodeId>,
+    /// `+N` for the group that step N makes.
+    pub id: String,
 }
 
 fn yes() -> bool {

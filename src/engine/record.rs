@@ -125,6 +125,9 @@ pub struct StepResult {
 pub struct Outcome {
     #[serde(rename = "node_id", skip_serializing_if = "Option::is_none", serialize_with = "id_of")]
     pub made: Option<NodeIdentity>,
+    /// The nodes that came out of a subgraph, each by its `+N.id`.
+    #[serde(skip)]
+    pub unpacked: Vec<(String, NodeIdentity)>,
     /// The kind's own answer. It is for the agent; the engine never reads it.
     #[serde(flatten)]
     pub answer: Map<String, Value>,
@@ -338,8 +341,10 @@ impl Details {
         for segment in node.id.as_str().split(':') {
             match segment.strip_prefix('+') {
                 Some(step) => {
-                    let result = self.results.get(step.parse::<usize>().ok()?)?;
-                    let made = result.detail.made.as_ref()?;
+                    let step = step.split('.').next()?.parse::<usize>().ok()?;
+                    let Outcome { made, unpacked, .. } = &self.results.get(step)?.detail;
+                    let heir = || Some(&unpacked.iter().find(|(name, _)| name == segment)?.1);
+                    let made = made.as_ref().or_else(heir)?;
                     path.push(made.id.as_str().rsplit(':').next()?);
                     birth = made.birth;
                 }

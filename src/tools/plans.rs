@@ -46,7 +46,9 @@ impl JsonSchema for PlanWorkflow {
                 \n- set_widget_text {NODE?, widget, text}; press {NODE, button}\
                 \n- move_node {NODE, pos}; delete_node {NODE, bridge?}\
                 \n- set_node {NODE, title?, color?, bgcolor?, size?, collapsed?, mode?: active|muted|bypassed, properties?}\
-                \n- group {title, refs?, node_ids?, color?}; subgraph {title, refs?, node_ids?, ref?}\
+                \n- group {title, refs?, node_ids?, color?}; subgraph {title, refs?, node_ids?, ref?}; unpack_subgraph {NODE}\
+                \n- set_group {group: title|id, mode?, title?, color?, pos?, add?: [nodes], fit?}; delete_group {group, with_nodes?}\
+                \n- arrange {refs?, node_ids?, group?}: tidies these, or all\
                 \n- get_selection {ref}: names the selected node", kinds::help()),
             "type": "object",
             "properties": {

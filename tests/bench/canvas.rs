@@ -68,12 +68,36 @@ fn precheck_backwards(bencher: Bencher, steps: usize) {
     run(bencher, &Vec::from_iter(chain));
 }
 
+/// 500 nodes in a heap, each fed by two of the twenty before it.
+#[divan::bench]
+fn arrange(bencher: Bencher) {
+    let node = |id: usize| {
+        let input = |name: &str, back: usize| {
+            let link = id
+                .checked_sub(1 + back % 20)
+                .map(|it| json!({"node": it.to_string(), "output": 0}));
+            json!({"name": name, "type": "IMAGE", "link": link})
+        };
+        json!({
+            "id": id.to_string(), "birth": 0, "type": "Blend", "title": "Blend", "mode": "active",
+            "area": {"pos": [0, 0], "size": [270, 60 + id % 7 * 40]}, "collapsed": false, "widgets": [],
+            "inputs": [input("a", id * 7), input("b", id * id / 3)], "outputs": [{"name": "", "type": "IMAGE"}],
+        })
+    };
+    let nodes = serde_json::from_value((0..500).map(node).collect()).unwrap();
+    run_on(bencher, &Canvas { nodes, ..Canvas::default() }, &[("arrange", json!({}))]);
+}
+
 fn run(bencher: Bencher, plan: &[Step]) {
-    let (canvas, refs, catalog) = (Canvas::default(), IndexMap::new(), &*CATALOG);
+    run_on(bencher, &Canvas::default(), plan);
+}
+
+fn run_on(bencher: Bencher, canvas: &Canvas, plan: &[Step]) {
+    let (refs, catalog) = (IndexMap::new(), &*CATALOG);
     let (moulds, specimens) = (&Default::default(), &Default::default());
     let context = Context { refs: &refs, reserved: &[], as_loading: false, moulds, specimens };
     bencher.bench(|| {
-        let mut simulation = Simulation::new(&canvas, catalog, context);
+        let mut simulation = Simulation::new(canvas, catalog, context);
         for (index, (kind, args)) in plan.iter().enumerate() {
             simulation.step(index, &Edit::parse(index, kind, args).unwrap());
         }

@@ -85,7 +85,7 @@ proptest! {
         let mut world = World::wired();
         world.reserved.push(Rect { pos: [x, y], size: [400.0, 300.0] });
         let area = Rect { pos: [y, x + 900.0], size: [900.0, 700.0] };
-        world.canvas.groups.push(Group { title: "Mine".into(), area, color: None });
+        world.canvas.groups.push(Group { title: "Mine".into(), area, ..Group::default() });
         let mut plan = String::new();
         for (node, sources) in sources.iter().enumerate() {
             writeln!(plan, r#"create_node {{"type": "Batch", "ref": "n{node}"}}"#).unwrap();

@@ -1,6 +1,8 @@
 //! Precheck, layout and the views, without a page. The browser tests hold them to the real one.
 
+mod arrange;
 mod catalog;
+mod groups;
 mod import;
 mod layout;
 mod precheck;

@@ -99,6 +99,7 @@ function sort(changes: Change[]): Section[] {
       case "reshape":
       case "add_group":
       case "remove_group":
+      case "set_group":
       case "fold":
         return "layout";
       case "file":

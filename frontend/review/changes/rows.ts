@@ -58,6 +58,18 @@ export function row({ lead: { what }, along }: Entry): Row {
       return { line: [foreign(what.title, "duddy-name"), " ", note(say.group)] };
     case "remove_group":
       return { line: [foreign(what.title, "duddy-name"), " ", note(say.groupRemoved)] };
+    case "set_group": {
+      const { old, new: now } = what;
+      const title =
+        old.title === now.title ? foreign(now.title, "duddy-name") : becomes(old.title, now.title);
+      const how = [
+        say.group,
+        String(old.area.pos) !== String(now.area.pos) && say.moved,
+        String(old.area.size) !== String(now.area.size) && say.resized,
+      ];
+      const color = old.color !== now.color && becomes(old.color, now.color ?? "");
+      return { line: [title, " ", note(how.filter(Boolean).join(", ")), " ", color] };
+    }
     case "fold": {
       const summary = [node(what.node), " ", note(say.folds(what.nodes.length))];
       return { line: [foldedRow(summary, () => [list(what.nodes, (inner) => [node(inner)])])] };

@@ -69,6 +69,10 @@ export class Geometry {
     }
   }
 
+  get moveCount(): number {
+    return this.#destinations.size;
+  }
+
   isNew(id: NodeId): boolean {
     return this.#ghosts.has(id);
   }

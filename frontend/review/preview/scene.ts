@@ -8,6 +8,7 @@ import { around, Geometry, overlap, union } from "./geometry.js";
 import type { Pen, Run, Setting } from "./pen.js";
 
 const TAG_LINES = 4;
+const MOST_TRAILS = 5;
 const DIMMED = 0.22;
 
 export class Scene {
@@ -84,6 +85,12 @@ export class Scene {
     if (what.kind === "add_group" || what.kind === "remove_group") {
       return app.canvas.graph === app.rootGraph ? [...what.area.pos, ...what.area.size] : undefined;
     }
+    if (what.kind === "set_group") {
+      const { pos, size } = what.new.area;
+      return geometry.isNested(what.parent ? `${what.parent}:0` : "0")
+        ? undefined
+        : [...pos, ...size];
+    }
     if (what.kind === "fold" || what.kind === "run") {
       const nodes = what.kind === "fold" ? what.nodes : what.paid;
       return union(nodes.map(({ id }) => geometry.box(id)).filter((box) => box !== undefined));
@@ -117,6 +124,12 @@ export class Scene {
       case "move_node": {
         const [from, to] = [geometry.box(what.node.id), geometry.destination(what.node.id)];
         if (!from || !to) break;
+        // Many trails would be a tangle, so a new layout is drawn as the ghosts of its nodes.
+        if (geometry.moveCount > MOST_TRAILS && !pen.glows) {
+          pen.outline(to, "change", { dashed: true, tint: 0.2 });
+          pen.caption(to, what.node.title);
+          break;
+        }
         pen.outline(to, "neutral", { dashed: true, tint: 0.08 });
         pen.caption(to, what.node.title);
         pen.trail(centre(from), centre(to));
@@ -125,6 +138,10 @@ export class Scene {
       case "add_group":
         pen.outline(box, "add", { dashed: true });
         pen.caption(box, what.title);
+        break;
+      case "set_group":
+        pen.outline(box, "change", { dashed: true });
+        pen.caption(box, what.new.title);
         break;
       case "remove_group":
         pen.outline(box, "danger", { dashed: true });

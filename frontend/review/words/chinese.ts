@@ -113,6 +113,7 @@ export const chinese: Words = {
   fileActions: { create: "新文件", modify: "", delete: "删除" },
   dropped: "随后删除",
   moved: "移动",
+  resized: "已调整大小",
   presses: (n) => `按下 ${n} 个按钮`,
   pressed: "效果由节点的脚本决定",
   reshaped: "接口或控件",

@@ -120,6 +120,7 @@ export const english = {
   fileActions: { create: "new file", modify: "", delete: "deleted" },
   dropped: "deleted again",
   moved: "moved",
+  resized: "resized",
   presses: (n: number) => `Presses ${count(n, "button")}`,
   pressed: "the node's script decides what this does",
   reshaped: "sockets or widgets",

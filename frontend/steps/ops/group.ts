@@ -11,6 +11,7 @@ export function group(op: OpOf<"group">, step: Step): void {
   const frame = new LiteGraph.LGraphGroup(op.title);
   if (op.color) frame.color = op.color;
   graph.add(frame);
+  step.madeGroup(`+${step.result.index}`, frame.id);
   step.shown.group(graphKey(graph), frame.id);
   if (op.area) {
     frame.pos = [...op.area.pos];

@@ -7,8 +7,10 @@ import { disconnect } from "./disconnect.js";
 import { fold } from "./fold.js";
 import { group } from "./group.js";
 import { press } from "./press.js";
+import { deleteGroup, lineUpDots, setGroup } from "./set-group.js";
 import { move, setNode } from "./set-node.js";
 import { setWidget } from "./set-widget.js";
+import { unpack } from "./unpack.js";
 
 /** Each op reads its effect back, and throws if there is none. The journal sees to its undo. */
 const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
@@ -21,6 +23,10 @@ const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
   set_node: setNode,
   delete: deleteNode,
   group,
+  set_group: setGroup,
+  delete_group: deleteGroup,
+  line_up_dots: lineUpDots,
+  unpack,
   fold,
 };
 

@@ -1,3 +1,4 @@
+import { PUT } from "../../edit/furniture.js";
 import { setProperty } from "../../edit/properties.js";
 import { copyJson, sameJson, toJson } from "../../graph/json.js";
 import {
@@ -12,7 +13,12 @@ import { noEffect } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 
 export function move({ node, pos }: OpOf<"move">, step: Step): void {
-  set(step.node(node), "pos", pos, step);
+  const { graph, id, node: real } = step.vertex(node);
+  if (real) set(step.node(node), "pos", pos, step);
+  else {
+    step.journal.watchFurniture(graph);
+    PUT.edge(graph, id === "in" ? 0 : 1, { pos });
+  }
 }
 
 export function setNode({ node, properties, settings }: OpOf<"set_node">, step: Step): void {

@@ -39,7 +39,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn unlinked<'a>(node: &DraftNode<'a>, id: NodeId, parent: Option<Key>) -> DraftNode<'a> {
+pub(super) fn unlinked<'a>(node: &DraftNode<'a>, id: NodeId, parent: Option<Key>) -> DraftNode<'a> {
     let (children, feeds) = (BTreeSet::new(), BTreeSet::new());
     let mut copy = DraftNode { id, parent, original: None, children, feeds, ..node.clone() };
     copy.inputs.iter_mut().for_each(|input| input.link = None);

@@ -4,16 +4,19 @@
 mod copy;
 mod cycles;
 mod fold;
+mod groups;
 mod node;
 mod paid;
 mod reactions;
 mod scripts;
 mod trace;
+mod unpack;
 
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 use self::cycles::LinkLog;
+pub use self::groups::{DraftGroup, Layout};
 pub use self::node::{CONTROL, DraftNode, Role, Socket};
 pub use self::scripts::{Channel, Stirring, is_broadcast};
 pub use self::trace::Supply;
@@ -43,6 +46,7 @@ pub struct Draft<'a> {
     nodes: Vec<DraftNode<'a>>,
     /// A folded node keeps its old id here as well.
     keys: HashMap<NodeId, Key>,
+    pub groups: Vec<DraftGroup>,
     log: LinkLog,
     /// Links that the frontend would drop by itself, until someone takes them.
     pub lost: Vec<(Inlet, Link)>,
@@ -71,6 +75,7 @@ impl<'a> Draft<'a> {
                 }
             }
         }
+        draft.add_groups(&canvas.groups);
         draft
     }
 

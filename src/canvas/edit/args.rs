@@ -32,6 +32,9 @@ pub const ID_OR_REF: Shape<NodeName> = Shape("a node id or a ref", |it| match it
 });
 pub const REFS: Shape<Vec<NodeName>> = Shape("a list of refs", |it| list(it, REF));
 pub const IDS: Shape<Vec<NodeName>> = Shape("a list of node ids", |it| list(it, ID));
+pub const IDS_OR_REFS: Shape<Vec<NodeName>> = Shape("a list of node ids or refs", |it| {
+    list(it, ID_OR_REF).or_else(|| Some(vec![ID_OR_REF.1(it)?]))
+});
 
 pub struct Args<'a> {
     step: usize,

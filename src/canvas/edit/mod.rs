@@ -7,7 +7,7 @@ mod parse;
 pub use self::color::is_color;
 use serde_json::Value;
 
-use super::graph::{NodeId, Point, Rect};
+use super::graph::{Mode, NodeId, Point, Rect};
 use super::op::{Property, Slot};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +56,22 @@ pub enum Edit {
         /// The frame; by default one that fits the nodes.
         area: Option<Rect>,
     },
+    SetGroup {
+        group: GroupName,
+        edit: GroupEdit,
+    },
+    DeleteGroup {
+        group: GroupName,
+        with_nodes: bool,
+    },
+    /// With neither, all.
+    Arrange {
+        nodes: Vec<NodeName>,
+        group: Option<GroupName>,
+    },
+    UnpackSubgraph {
+        node: NodeName,
+    },
     Subgraph {
         title: String,
         nodes: Vec<NodeName>,
@@ -103,8 +119,26 @@ pub enum NodeName {
     Either(String),
 }
 
+/// A title or an id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupName {
+    pub text: String,
+    /// It came as a number, which is no title.
+    pub is_id: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GroupEdit {
+    pub mode: Option<Mode>,
+    pub title: Option<String>,
+    pub color: Option<String>,
+    pub pos: Option<Point>,
+    pub add: Vec<NodeName>,
+    pub fit: bool,
+}
+
 impl Edit {
-    pub const KINDS: [&str; 13] = [
+    pub const KINDS: &[&str] = &[
         "create_node",
         "connect",
         "splice",
@@ -115,7 +149,11 @@ impl Edit {
         "delete_node",
         "set_node",
         "group",
+        "set_group",
+        "delete_group",
+        "arrange",
         "subgraph",
+        "unpack_subgraph",
         "get_selection",
         "set_widget_text",
     ];

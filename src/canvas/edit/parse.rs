@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::args::{
-    Args, COUNT, FLAG, ID_OR_REF, IDS, NAME, POINT, REFS, SLOT, Shape, TEXT, point, unwrapped,
+    Args, COUNT, FLAG, ID_OR_REF, IDS, IDS_OR_REFS, NAME, POINT, REFS, SLOT, Shape, TEXT, point,
+    unwrapped,
 };
-use super::{Edit, Model, NewNode, NodeName, color};
+use super::{Edit, GroupEdit, GroupName, Model, NewNode, NodeName, color};
 use crate::canvas::graph::{Mode, Point, Rect};
 use crate::canvas::nearest::nearest;
 use crate::canvas::op::Property;
@@ -17,6 +18,9 @@ const BODY_COLOR: Shape<String> =
     Shape(color::EXPECTED, |it| color::code(it.as_str()?, |palette| palette.body));
 const GROUP_COLOR: Shape<String> =
     Shape(color::EXPECTED, |it| color::code(it.as_str()?, |palette| palette.group));
+const GROUP: Shape<GroupName> = Shape("a group's title or id", |it| {
+    Some(GroupName { text: NAME.1(it)?, is_id: it.is_number() })
+});
 const SIZE: Shape<Point> = Shape("[width, height], both above zero", |it| {
     point(it).filter(|size| size.iter().all(|side| *side > 0.0))
 });
@@ -131,6 +135,38 @@ impl Edit {
                     area,
                     color: args.optional("color", GROUP_COLOR)?,
                 }
+            }
+            "set_group" => {
+                let args = read(&["group", "mode", "title", "color", "pos", "add", "fit"])?;
+                let edit = GroupEdit {
+                    mode: args.optional("mode", MODE)?,
+                    title: args.optional("title", NAME)?,
+                    color: args.optional("color", GROUP_COLOR)?,
+                    pos: args.optional("pos", POINT)?,
+                    add: args.optional("add", IDS_OR_REFS)?.unwrap_or_default(),
+                    fit: args.optional("fit", FLAG)?.unwrap_or(false),
+                };
+                if edit == GroupEdit::default() {
+                    return Err(
+                        args.problem("needs one of `mode`, `title`, `color`, `pos`, `add`, `fit`")
+                    );
+                }
+                Self::SetGroup { group: args.required("group", GROUP)?, edit }
+            }
+            "delete_group" => {
+                let args = read(&["group", "with_nodes"])?;
+                let with_nodes = args.optional("with_nodes", FLAG)?.unwrap_or(false);
+                Self::DeleteGroup { group: args.required("group", GROUP)?, with_nodes }
+            }
+            "arrange" => {
+                let args = read(&["refs", "node_ids", "group"])?;
+                Self::Arrange {
+                    nodes: members(&args, false)?,
+                    group: args.optional("group", GROUP)?,
+                }
+            }
+            "unpack_subgraph" => {
+                Self::UnpackSubgraph { node: read(&["ref", "node_id"])?.node("")? }
             }
             "subgraph" => {
                 let args = read(&["title", "refs", "node_ids", "ref"])?;

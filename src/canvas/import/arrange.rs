@@ -93,7 +93,7 @@ impl Sheet {
             group.area =
                 Rect::around([group.area, frame.grown(PADDING / 2.0, 0.0)]).unwrap_or(frame);
         }
-        self.groups.push(Group { title: title.to_owned(), area: frame, color: None });
+        self.groups.push(Group { title: title.to_owned(), area: frame, ..Group::default() });
         self.groups.append(&mut inner.groups);
         self.nodes.append(&mut inner.nodes);
     }

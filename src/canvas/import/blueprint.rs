@@ -91,7 +91,7 @@ impl Blueprint {
         {
             part.set_late_values(catalog, script);
         }
-        for Group { title, area, color } in &self.groups {
+        for Group { title, area, color, .. } in &self.groups {
             let mut args = json!({"title": title, "pos": area.pos, "size": area.size});
             set_color(&mut args, "color", color.as_deref());
             script.push("group", args, &format!("Frame {title}"));

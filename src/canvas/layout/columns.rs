@@ -129,26 +129,28 @@ impl Rows<'_> {
         self.stack(column, &wishes.iter().map(|(_, top, _)| *top).collect::<Vec<_>>());
     }
 
-    /// The tops nearest to the wished ones that keep the order and the gaps: boxes that would
-    /// collide form a run, which sits at the mean of their wishes.
     fn stack(&mut self, column: &[usize], wishes: &[f64]) {
-        let mut offsets = Vec::with_capacity(column.len());
-        let mut runs = Vec::<(f64, usize)>::new();
-        let mean = |(sum, count): (f64, usize)| sum / count as f64;
-        let mut offset = 0.0;
-        for (&node, wish) in column.iter().zip(wishes) {
-            let mut run = (wish - offset, 1);
-            while let Some(above) = runs.pop_if(|above| mean(*above) > mean(run)) {
-                run = (above.0 + run.0, above.1 + run.1);
-            }
-            runs.push(run);
-            offsets.push(offset);
-            offset += self.sizes[node][1] + ROW_GAP;
-        }
-        let starts =
-            runs.into_iter().flat_map(|run| std::iter::repeat_n(snapped(mean(run)), run.1));
-        for ((&node, start), offset) in column.iter().zip(starts).zip(offsets) {
-            self.tops[node] = start + offset;
-        }
+        let tops =
+            stacked(column.iter().zip(wishes).map(|(&node, wish)| (*wish, self.sizes[node][1])));
+        column.iter().zip(tops).for_each(|(&node, top)| self.tops[node] = top);
     }
+}
+
+/// Given each box's wished top and its height: the nearest tops that keep the order and the gaps.
+/// Boxes that would collide form a run, which sits at the mean of their wishes.
+pub fn stacked(boxes: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
+    let (mut offsets, mut runs) = (Vec::new(), Vec::<(f64, usize)>::new());
+    let mean = |(sum, count): (f64, usize)| sum / count as f64;
+    let mut offset = 0.0;
+    for (wish, height) in boxes {
+        let mut run = (wish - offset, 1);
+        while let Some(above) = runs.pop_if(|above| mean(*above) > mean(run)) {
+            run = (above.0 + run.0, above.1 + run.1);
+        }
+        runs.push(run);
+        offsets.push(offset);
+        offset += height + ROW_GAP;
+    }
+    let starts = runs.into_iter().flat_map(|run| std::iter::repeat_n(snapped(mean(run)), run.1));
+    starts.zip(offsets).map(|(start, offset)| start + offset).collect()
 }

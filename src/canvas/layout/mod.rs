@@ -5,13 +5,18 @@
 //! the title bar.
 
 mod columns;
+mod room;
+pub mod sheet;
 pub mod size;
 mod space;
+mod tidy;
+pub mod untangle;
 
 use indexmap::IndexMap;
 use petgraph::unionfind::UnionFind;
 
-use self::columns::{COLUMN_GAP, Edge};
+pub use self::columns::COLUMN_GAP;
+use self::columns::Edge;
 use self::space::{Space, Wish};
 use super::graph::{Point, Rect};
 
@@ -54,8 +59,8 @@ pub enum End {
 }
 
 /// Items that move as one, each with its rectangle relative to the top left.
-struct Block {
-    items: Vec<(usize, Rect)>,
+struct Block<T = usize> {
+    items: Vec<(T, Rect)>,
     size: Point,
 }
 
@@ -245,7 +250,7 @@ impl Scene {
     }
 }
 
-impl Block {
+impl<T: Copy> Block<T> {
     fn of(parts: impl Iterator<Item = (Self, Point)>) -> Self {
         let mut whole = Self { items: Vec::new(), size: [0.0; 2] };
         for (part, corner) in parts {

@@ -57,6 +57,37 @@ pub fn footprint(node: &DraftNode) -> Rect {
     Rect { pos, size }.grown(0.0, TITLE_BAR)
 }
 
+/// What a node covers now. Its centre decides which groups it is in.
+pub fn bounds(node: &DraftNode) -> Rect {
+    let as_it_was =
+        node.model.filter(|it| it.collapsed == node.collapsed && it.area.size == node.area.size);
+    let measured = as_it_was.and_then(|it| {
+        Some(it.bounds?.moved([0, 1].map(|axis| node.area.pos[axis] - it.area.pos[axis])))
+    });
+    measured.unwrap_or_else(|| {
+        if node.collapsed { footprint(node) } else { node.area.grown(0.0, TITLE_BAR) }
+    })
+}
+
+pub fn output_at(node: &DraftNode, output: usize) -> Point {
+    [bounds(node).right(), row_at(node, output)]
+}
+
+/// Widgets come below the sockets of both sides.
+pub fn input_at(node: &DraftNode, name: &str) -> Point {
+    let among_widgets = || {
+        let above = node.sockets().count().max(node.outputs.len());
+        node.widgets.iter().position(|it| it.name == name).map(|row| above + row)
+    };
+    let row = node.sockets().position(|it| it.name == name).or_else(among_widgets);
+    [node.area.pos[0], row_at(node, row.unwrap_or_default())]
+}
+
+fn row_at(node: &DraftNode, row: usize) -> f64 {
+    let below_title = ((row as f64 + 0.7) * SLOT_ROW).min(node.area.size[1]);
+    node.area.pos[1] + if node.collapsed { -TITLE_BAR / 2.0 } else { below_title }
+}
+
 fn row(widget: &Widget, vue_nodes: bool) -> f64 {
     match (is_multiline(widget), vue_nodes) {
         (true, false) => 54.0,

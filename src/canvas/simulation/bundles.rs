@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 
 use super::{Checked, Simulation};
 use crate::canvas::change::CanvasChange;
-use crate::canvas::draft::Key;
+use crate::canvas::draft::{DraftGroup, Key};
 use crate::canvas::edit::NodeName;
-use crate::canvas::graph::Rect;
+use crate::canvas::graph::{Frame, Rect};
 use crate::canvas::op::Op;
 use crate::canvas::problem::ProblemKind::InvalidStep;
 
@@ -34,8 +34,19 @@ impl Simulation<'_> {
             title: title.to_owned(),
             area: area.unwrap_or_default(),
         });
+        let frame = Frame {
+            title: title.to_owned(),
+            area: area.unwrap_or_default(),
+            color: color.map(str::to_owned),
+        };
+        let parent = members.first().and_then(|first| self.draft[*first].parent);
+        self.draft.groups.push(DraftGroup::new(format!("+{}", self.step), parent, frame));
         if area.is_none() {
-            self.placement.add_group(shown, members.into_iter().collect());
+            self.placement.add_group(
+                self.draft.groups.len() - 1,
+                shown,
+                members.into_iter().collect(),
+            );
         }
         Ok(())
     }
@@ -76,6 +87,7 @@ impl Simulation<'_> {
         self.touch(key);
         self.show(CanvasChange::Fold { node: self.label(key), nodes });
         self.place_subgraph(key, members);
+        self.placement.note_move(self.step);
         Ok(key)
     }
 

@@ -83,7 +83,7 @@ impl<'a> Simulation<'a> {
         Ok(key)
     }
 
-    fn check_copy(&mut self, original: Key, parent: Option<Key>) -> Checked {
+    pub(super) fn check_copy(&mut self, original: Key, parent: Option<Key>) -> Checked {
         let definition = self.draft[original].definition.as_ref();
         let mut around = std::iter::successors(parent, |key| self.draft[*key].parent);
         if definition.is_some()

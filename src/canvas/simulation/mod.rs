@@ -1,9 +1,12 @@
 //! Runs a plan's canvas steps on a draft of the canvas. That one pass yields the problems, the
 //! changes that the person is shown, and the page's work with what it expects to find.
 
+mod arrange;
 mod bundles;
 mod create;
 mod expect;
+mod groups;
+mod joining;
 mod links;
 mod names;
 mod nodes;
@@ -15,6 +18,7 @@ mod scripts;
 mod secrets;
 mod slots;
 mod undone;
+mod unpack;
 mod values;
 mod widgets;
 
@@ -103,6 +107,8 @@ pub struct Simulation<'a> {
     marks: Vec<(usize, Mark)>,
     secrets: secrets::Ledger,
     placement: Placement,
+    layout_work: usize,
+    arrangements: usize,
     differ: WordDiffer,
 }
 
@@ -144,6 +150,8 @@ impl<'a> Simulation<'a> {
             marks: Vec::new(),
             secrets: secrets::Ledger::default(),
             placement: Placement::default(),
+            layout_work: 0,
+            arrangements: 0,
             differ: WordDiffer::default(),
         }
     }
@@ -170,6 +178,10 @@ impl<'a> Simulation<'a> {
             Edit::Group { title, nodes, color, area } => {
                 self.group(title, nodes, color.as_deref(), *area)
             }
+            Edit::SetGroup { group, edit } => self.set_group(group, edit),
+            Edit::DeleteGroup { group, with_nodes } => self.delete_group(group, *with_nodes),
+            Edit::Arrange { nodes, group } => self.arrange(nodes, group.as_ref()),
+            Edit::UnpackSubgraph { node } => self.unpack_subgraph(node),
             Edit::Subgraph { title, nodes, name } => self.subgraph(title, nodes, name.as_deref()),
             Edit::GetSelection { name } => self.name_selection(name),
             Edit::SetWidgetText { node, widget, text, .. } => {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Checked, Simulation};
 use crate::canvas::change::{CanvasChange, LinkLoss};
-use crate::canvas::draft::Inlet;
+use crate::canvas::draft::{Inlet, Key};
 use crate::canvas::edit::NodeName;
 use crate::canvas::graph::Point;
 use crate::canvas::op::{Op, Property};
@@ -12,13 +12,29 @@ use crate::canvas::op::{Op, Property};
 impl Simulation<'_> {
     pub(super) fn move_node(&mut self, node: &NodeName, pos: Point) -> Checked {
         let key = self.node(node)?;
-        self.expect_position(key);
-        self.op(Op::Move { node: self.id(key), pos });
+        if self.placement.is_unplaced(key) {
+            self.op(Op::Move { node: self.id(key), pos });
+        }
+        self.move_to(key, pos);
+        Ok(())
+    }
+
+    /// A node that has no place yet appears there.
+    pub(super) fn move_to(&mut self, key: Key, pos: Point) {
         let old = std::mem::replace(&mut self.draft[key].area.pos, pos);
-        if !self.placement.settle(key, pos) && old != pos {
+        if self.placement.settle(key, pos) {
+            return;
+        }
+        self.placement.note_move(self.step);
+        self.op(Op::Move { node: self.id(key), pos });
+        if self.draft[key].is_edge() {
+            return;
+        }
+        self.expect_identity(key);
+        self.expect_position(key);
+        if old != pos {
             self.show(CanvasChange::MoveNode { node: self.label(key), old, new: pos });
         }
-        Ok(())
     }
 
     pub(super) fn set_node(
@@ -28,6 +44,15 @@ impl Simulation<'_> {
         settings: &[(String, Value)],
     ) -> Checked {
         let key = self.node(node)?;
+        self.set_properties(key, properties, settings)
+    }
+
+    pub(super) fn set_properties(
+        &mut self,
+        key: Key,
+        properties: &[Property],
+        settings: &[(String, Value)],
+    ) -> Checked {
         let label = self.label(key);
         let settings = self.set_settings(key, settings)?;
         self.op(Op::SetNode { node: self.id(key), properties: properties.to_vec(), settings });
@@ -46,7 +71,10 @@ impl Simulation<'_> {
     }
 
     pub(super) fn delete_node(&mut self, node: &NodeName, bridge: bool) -> Checked {
-        let key = self.node(node)?;
+        self.node(node).map(|key| self.delete(key, bridge))
+    }
+
+    pub(super) fn delete(&mut self, key: Key, bridge: bool) {
         let family = self.draft.family(key);
         for &member in &family {
             self.expect_identity(member);
@@ -83,6 +111,5 @@ impl Simulation<'_> {
         own.iter().for_each(|to| self.drop_link(to, LinkLoss::NodeDeleted));
         self.op(Op::Delete { node: self.id(key) });
         family.into_iter().for_each(|member| self.draft[member].deleted = true);
-        Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! Gives the plan's nodes their sizes and places, once all their links are known.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::Simulation;
+use super::joining::Tie;
 use crate::canvas::change::CanvasChange;
-use crate::canvas::draft::Key;
+use crate::canvas::draft::{Draft, Key};
 use crate::canvas::graph::{Point, Rect};
 use crate::canvas::layout::size::{self, TITLE_BAR};
 use crate::canvas::layout::{End, GROUP_PADDING, GROUP_TITLE, Item, Scene, Wire};
@@ -15,8 +16,13 @@ use crate::canvas::op::Op;
 #[derive(Default)]
 pub struct Placement {
     nodes: IndexMap<Key, NewNode>,
-    /// Each group's place among the changes, and its nodes.
-    groups: Vec<(usize, Vec<Key>)>,
+    /// The groups whose frames are yet to be fitted: each with its place among the changes, and its nodes.
+    groups: Vec<(usize, usize, Vec<Key>)>,
+    ties: HashMap<Key, Tie>,
+    /// How many of `nodes` have been laid out.
+    done: usize,
+    /// The last step that moved or renamed a node. Room is made no earlier, or that would undo it.
+    last_move: usize,
 }
 
 struct NewNode {
@@ -44,8 +50,42 @@ impl Placement {
         self.nodes.insert(key, NewNode { graph, step, shown, pos });
     }
 
-    pub fn add_group(&mut self, shown: usize, members: Vec<Key>) {
-        self.groups.push((shown, members));
+    pub fn add_group(&mut self, group: usize, shown: usize, members: Vec<Key>) {
+        self.groups.push((group, shown, members));
+    }
+
+    pub fn note_splice(&mut self, key: Key, after: Key) {
+        self.ties.entry(key).or_insert(Tie::SplicedAfter(after));
+    }
+
+    pub fn send_to(&mut self, key: Key, group: usize) {
+        self.ties.insert(key, Tie::Named(group));
+    }
+
+    pub fn tie_of(&self, key: Key) -> Option<Tie> {
+        self.ties.get(&key).copied()
+    }
+
+    pub fn note_move(&mut self, step: usize) {
+        self.last_move = self.last_move.max(step);
+    }
+
+    /// The step that makes room for a new node.
+    pub fn step_of(&self, key: Key) -> usize {
+        self.nodes.get(&key).map_or(0, |node| node.step).max(self.last_move)
+    }
+
+    pub fn is_made_after(&self, key: Key, step: usize) -> bool {
+        self.nodes.get(&key).is_some_and(|node| node.step > step)
+    }
+
+    /// Lets nodes be settled elsewhere, until [`Self::close`].
+    pub fn reopen(&mut self, keys: &IndexSet<Key>) {
+        keys.iter().for_each(|key| self.nodes[key].pos = None);
+    }
+
+    pub fn close(&mut self, keys: &IndexSet<Key>, draft: &Draft) {
+        keys.iter().for_each(|key| _ = self.settle(*key, draft[*key].area.pos));
     }
 
     /// A node that has no place yet appears right where it is moved to. Tells whether it had none.
@@ -54,7 +94,7 @@ impl Placement {
         unplaced.map(|node| node.pos = Some(pos)).is_some()
     }
 
-    fn is_unplaced(&self, key: Key) -> bool {
+    pub fn is_unplaced(&self, key: Key) -> bool {
         self.nodes.get(&key).is_some_and(|node| node.pos.is_none())
     }
 }
@@ -73,17 +113,42 @@ impl Simulation<'_> {
     }
 
     pub(super) fn place(&mut self) {
-        for index in 0..self.placement.nodes.len() {
-            let Some((&key, _)) = self.placement.nodes.get_index(index) else { continue };
-            self.draft[key].area = self.area(key);
-        }
-        for (scene, keys) in self.stages().into_values() {
+        self.lay_out_new_nodes();
+        self.publish();
+    }
+
+    /// At the plan's end, or earlier for a step that goes by where nodes are.
+    pub(super) fn lay_out_new_nodes(&mut self) {
+        let done = std::mem::replace(&mut self.placement.done, self.placement.nodes.len());
+        let mut fresh: IndexSet<_> = self.placement.nodes.keys().skip(done).copied().collect();
+        let mut laid_out = IndexSet::new();
+        fresh.iter().for_each(|&key| self.draft[key].area = self.area(key));
+        for (scene, keys) in
+            if fresh.is_empty() { BTreeMap::new() } else { self.stages() }.into_values()
+        {
             for (key, [x, y]) in keys.into_iter().zip(scene.lay_out()) {
                 self.draft[key].area.pos = [x, y + TITLE_BAR];
                 self.placement.settle(key, [x, y + TITLE_BAR]);
+                laid_out.insert(key);
             }
         }
-        self.publish();
+        let groups = std::mem::take(&mut self.placement.groups);
+        let framed: HashSet<_> = groups.iter().flat_map(|(.., members)| members).collect();
+        // A fold takes a node into another graph than the one that it appears in.
+        let is_at_home = |key: &Key| self.placement.nodes[key].graph == self.draft[*key].parent;
+        fresh.retain(|key| !framed.contains(key) && is_at_home(key) && !self.draft[*key].deleted);
+        laid_out.retain(|key| fresh.contains(key));
+        if !self.context.as_loading {
+            self.join_groups(&fresh, &laid_out);
+        }
+        for (group, shown, members) in groups {
+            let around = Rect::around(members.iter().map(|key| self.draft[*key].area));
+            let fitted = around.unwrap_or_default().grown(GROUP_PADDING, TITLE_BAR + GROUP_TITLE);
+            self.draft.groups[group].frame.area = fitted;
+            if let Some((_, CanvasChange::AddGroup { area, .. })) = &mut self.changes[shown] {
+                *area = fitted;
+            }
+        }
     }
 
     fn area(&self, key: Key) -> Rect {
@@ -98,7 +163,7 @@ impl Simulation<'_> {
     fn stages(&self) -> BTreeMap<Option<Key>, Stage> {
         let groups = self.placement.groups.iter().enumerate().rev();
         let group_of: HashMap<_, _> = groups
-            .flat_map(|(number, (_, members))| members.iter().map(move |key| (*key, number)))
+            .flat_map(|(number, (.., members))| members.iter().map(move |key| (*key, number)))
             .collect();
         let mut stages = BTreeMap::<_, Stage>::new();
         for (&key, node) in self.placement.nodes.iter().filter(|(_, node)| node.pos.is_none()) {
@@ -107,9 +172,12 @@ impl Simulation<'_> {
             scene.items.push(Item { size, group: group_of.get(&key).copied() });
             keys.insert(key);
         }
+        for (_, group) in self.draft.standing_groups().filter(|(_, it)| it.frame.area.size[0] > 0.0)
+        {
+            stages.entry(group.parent).and_modify(|(scene, _)| scene.groups.push(group.frame.area));
+        }
         if let Some((root, _)) = stages.get_mut(&None) {
             root.view = Some(self.canvas.view);
-            root.groups.extend(self.canvas.groups.iter().map(|group| group.area));
             root.obstacles
                 .extend(self.context.reserved.iter().map(|area| area.grown(0.0, TITLE_BAR)));
         }
@@ -152,6 +220,8 @@ impl Simulation<'_> {
             for op in self.steps.get_mut(&new.step).into_iter().flat_map(|step| &mut step.ops) {
                 if let Op::Create { pos, .. } | Op::Move { pos, .. } = op {
                     *pos = first_pos;
+                    // Any further moves are of the nodes that make room for it.
+                    break;
                 }
             }
             if let Some(Some((_, CanvasChange::AddNode { area, inputs, outputs, .. }))) =
@@ -160,12 +230,6 @@ impl Simulation<'_> {
                 *area = Rect { pos: first_pos, size: node.area.size };
                 inputs.extend(node.sockets().map(|input| input.name.clone()));
                 outputs.extend(node.outputs.iter().map(|output| output.name.clone()));
-            }
-        }
-        for (shown, members) in &self.placement.groups {
-            let around = Rect::around(members.iter().map(|key| self.draft[*key].area));
-            if let Some((_, CanvasChange::AddGroup { area, .. })) = &mut self.changes[*shown] {
-                *area = around.unwrap_or_default().grown(GROUP_PADDING, TITLE_BAR + GROUP_TITLE);
             }
         }
     }

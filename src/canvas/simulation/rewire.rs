@@ -13,6 +13,7 @@ impl Simulation<'_> {
         let (node, after) = (self.node(node), self.node_or_edge(after));
         let (node, after) = (node?, after?);
         self.expect_feeds(after);
+        self.placement.note_splice(node, after);
         let outputs = (0..self.draft[after].outputs.len()).map(|output| {
             let from = Outlet { node: after, output };
             (from, self.draft.targets(from).filter(|to| to.node != node).cloned().collect())

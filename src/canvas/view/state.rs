@@ -1,6 +1,7 @@
 //! What is on the canvas: an outline, or the chosen nodes with their values and links.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -20,7 +21,7 @@ const TITLE_CHARS: usize = 80;
 #[derive(Default)]
 pub struct Focus<'a> {
     pub include_graph: bool,
-    /// Words that must all be in a node's id, type, title, or widget names and values.
+    /// Words that must all be in a node's id, type, title, groups' titles, or widget names and values.
     pub query: Option<&'a str>,
     /// A subgraph node brings its insides.
     pub node_ids: &'a [NodeId],
@@ -40,6 +41,9 @@ pub struct CanvasView {
     selected: Vec<NodeId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     groups: Vec<String>,
+    /// By each group's title, which has its id too where two share one.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    members: IndexMap<String, Vec<NodeId>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unknown_ids: Vec<NodeId>,
     #[serde(flatten)]
@@ -114,10 +118,14 @@ impl CanvasView {
             || focus.query.is_some()
             || !focus.node_ids.is_empty()
         {
+            let words = words_of(focus);
+            let is_sought = |title: &str| !words.is_empty() && has_all(title, &words);
+            view.members = Budget(700).take(members(&draft, is_sought));
             view.detail(&draft, focus);
         } else {
-            let titles = canvas.groups.iter().map(|group| cut(&group.title, TITLE_CHARS));
-            view.groups = Budget(800).take(titles);
+            let groups = canvas.groups.iter().filter(|group| group.parent.is_none());
+            view.groups = Budget(800).take(groups.map(|group| cut(&group.title, TITLE_CHARS)));
+            view.members = Budget(2_400).take(members(&draft, |_| true));
             view.outline(&roots);
         }
         view
@@ -176,11 +184,17 @@ fn choose(draft: &Draft, focus: &Focus) -> Vec<Key> {
             named.iter().copied().chain(named.iter().flat_map(|key| draft.family(*key))).collect()
         }
     };
-    let query = focus.query.unwrap_or_default().to_lowercase();
-    let words: IndexSet<_> = query.split_whitespace().collect();
+    let words = words_of(focus);
+    let mut groups = HashMap::<_, String>::new();
+    for (index, group) in draft.standing_groups().filter(|_| !words.is_empty()) {
+        for key in draft.members(index) {
+            groups.entry(key).or_default().extend([" ", &group.frame.title]);
+        }
+    }
     let matches = |key: &Key| {
         let node = &draft[*key];
         let mut text = format!("#{} {} {}", node.id, node.node_type, node.title);
+        text.extend(groups.get(key).map(String::as_str));
         for widget in node.widgets.iter().filter(|widget| !draft.is_secret(*key, widget)) {
             text.extend([" ", &widget.name, " ", widget.label.as_deref().unwrap_or_default(), " "]);
             text.extend(widget.reading.value().map(|it| match it {
@@ -188,10 +202,38 @@ fn choose(draft: &Draft, focus: &Focus) -> Vec<Key> {
                 other => other.to_string(),
             }));
         }
-        let text = text.to_lowercase();
-        words.iter().all(|word| text.contains(word))
+        has_all(&text, &words)
     };
     candidates.into_iter().filter(|key| words.is_empty() || matches(key)).collect()
+}
+
+fn words_of(focus: &Focus) -> IndexSet<String> {
+    focus.query.unwrap_or_default().split_whitespace().map(str::to_lowercase).collect()
+}
+
+fn has_all(text: &str, words: &IndexSet<String>) -> bool {
+    let text = text.to_lowercase();
+    words.iter().all(|word| text.contains(word))
+}
+
+fn members(
+    draft: &Draft,
+    is_sought: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = (String, Vec<NodeId>)> {
+    let mut counts = HashMap::<_, usize>::new();
+    draft
+        .standing_groups()
+        .for_each(|(_, it)| *counts.entry(it.frame.title.trim()).or_default() += 1);
+    draft.standing_groups().filter(move |(_, it)| is_sought(&it.frame.title)).map(
+        move |(index, group)| {
+            let title = group.frame.title.trim();
+            let name = match counts[title] == 1 && title.chars().count() <= TITLE_CHARS {
+                true => title.to_owned(),
+                false => format!("{} #{}", cut(title, TITLE_CHARS), draft.group_path(index)),
+            };
+            (name, draft.members(index).into_iter().map(|key| draft[key].id.clone()).collect())
+        },
+    )
 }
 
 impl Heading {

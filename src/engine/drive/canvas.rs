@@ -25,8 +25,11 @@ struct ReadBack {
 }
 
 impl From<Applied> for StepResult {
-    fn from(Applied { index, node, adjusted, unplanned }: Applied) -> Self {
-        Self::new(index, Outcome { made: node, unplanned, ..Outcome::of(&ReadBack { adjusted }) })
+    fn from(Applied { index, node, unpacked, adjusted, unplanned }: Applied) -> Self {
+        Self::new(
+            index,
+            Outcome { made: node, unpacked, unplanned, ..Outcome::of(&ReadBack { adjusted }) },
+        )
     }
 }
 

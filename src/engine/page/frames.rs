@@ -319,6 +319,10 @@ pub struct Applied {
     pub index: usize,
     /// The node that the step made.
     pub node: Option<NodeIdentity>,
+    /// Those that it took out of a subgraph, each by its `+N.id`.
+    #[serde(default)]
+    #[ts(as = "Option<Vec<(String, NodeIdentity)>>")]
+    pub unpacked: Vec<(String, NodeIdentity)>,
     /// Sentences on values that the page stored otherwise than asked.
     pub adjusted: Vec<String>,
     /// What scripts changed in answer to the step.

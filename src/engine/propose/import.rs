@@ -165,7 +165,7 @@ impl Engine {
     fn taken(&self, sight: &Sight) -> Result<Option<Rect>> {
         let (_, reserved) = self.shared.read(|state| surroundings(state, Some(sight)))?;
         let nodes = sight.canvas.nodes.iter().filter(|node| node.id.parent().is_none());
-        let groups = sight.canvas.groups.iter().map(|group| group.area);
+        let groups = sight.canvas.groups.iter().filter(|it| it.parent.is_none()).map(|it| it.area);
         Ok(Rect::around(nodes.map(|node| node.area).chain(groups).chain(reserved)))
     }
 }

@@ -152,6 +152,8 @@ pub struct Outcome {
     pub ts: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub made: Option<NodeIdentity>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpacked: Vec<(String, NodeIdentity)>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub answer: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -286,17 +288,18 @@ impl Body {
 
 impl Outcome {
     pub fn of(result: &StepResult) -> Self {
-        let record::Outcome { made, answer, error, sequel, unplanned } = result.detail.clone();
+        let record::Outcome { made, unpacked, answer, error, sequel, unplanned } =
+            result.detail.clone();
         let sequel = sequel.map(|sequel| match sequel {
             record::Sequel::Advice(advice) => Sequel::Advice(advice),
             record::Sequel::FollowRun { prompt_id } => Sequel::FollowRun(prompt_id),
             record::Sequel::AwaitRestart => Sequel::AwaitRestart,
         });
-        Self { ts: result.ts, made, answer, error, sequel, unplanned }
+        Self { ts: result.ts, made, unpacked, answer, error, sequel, unplanned }
     }
 
     pub fn into_result(self, index: usize) -> StepResult {
-        let Self { ts, made, answer, error, sequel, unplanned } = self;
+        let Self { ts, made, unpacked, answer, error, sequel, unplanned } = self;
         let sequel = sequel.map(|sequel| match sequel {
             Sequel::Advice(advice) => record::Sequel::Advice(advice),
             Sequel::FollowRun(prompt_id) => record::Sequel::FollowRun { prompt_id },
@@ -304,7 +307,10 @@ impl Outcome {
         });
         StepResult {
             ts,
-            ..StepResult::new(index, record::Outcome { made, answer, error, sequel, unplanned })
+            ..StepResult::new(
+                index,
+                record::Outcome { made, unpacked, answer, error, sequel, unplanned },
+            )
         }
     }
 }

@@ -238,6 +238,7 @@ fn outcome(old: StepResult, made: &mut BTreeMap<usize, NodeIdentity>) -> Outcome
         .or_else(|| text(answer.get("prompt_id")).map(Sequel::FollowRun))
         .or_else(|| text(answer.get("restart_needed")).map(Sequel::Advice));
     Outcome {
+        unpacked: Vec::new(),
         unplanned: Vec::new(),
         ts: old.ts,
         made: made.remove(&old.index),
