@@ -9,6 +9,7 @@ import type {
   Preferences,
   Reply,
   Request,
+  Standing,
   ToPage,
   Workflow,
 } from "./wire.js";
@@ -29,6 +30,7 @@ export interface Status {
   version?: string;
   mode?: string;
   waitsFor?: Effect[];
+  hasMetAgent?: boolean;
   message?: string;
 }
 
@@ -48,6 +50,10 @@ function encode(frame: FromPage): string {
   // Only lone surrogates are written as escapes. Matching `\\` too keeps its second half from starting one.
   const escapes = /\\(?:\\|ud[89a-f][0-9a-f]{2})/g;
   return JSON.stringify(frame).replace(escapes, (found) => (found.length > 2 ? "\ufffd" : found));
+}
+
+function statusOf({ mode, waits_for, has_met_agent }: Standing): Partial<Status> {
+  return { mode, waitsFor: waits_for, hasMetAgent: has_met_agent };
 }
 
 export class Link {
@@ -141,6 +147,8 @@ export class Link {
 
   #receive(frame: Incoming): void {
     if (frame.type === "registered") this.#registered(frame);
+    // Not through the listeners, who take a status for a new link.
+    else if (frame.type === "standing") Object.assign(this.#status, statusOf(frame));
     else if (frame.type === "request") void this.#serve(frame.id, frame.request);
     else if (frame.type === "error" && frame.kind === "page_id_taken") this.#idTaken();
     else if (frame.type === "error" && frame.kind === "evicted") {
@@ -150,13 +158,7 @@ export class Link {
     for (const listener of this.#listeners.get(frame.type) ?? []) listener(frame as never);
   }
 
-  #registered({
-    page_label,
-    version,
-    build,
-    mode,
-    waits_for: waitsFor,
-  }: Frame<"registered">): void {
+  #registered({ page_label, version, build, ...standing }: Frame<"registered">): void {
     this.#failures = 0;
     this.#build ??= build;
     if (this.#build !== build) {
@@ -168,8 +170,7 @@ export class Link {
       state: "connected",
       label: page_label,
       version,
-      mode,
-      waitsFor,
+      ...statusOf(standing),
       message: undefined,
     });
     this.#hello();

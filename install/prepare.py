@@ -51,7 +51,8 @@ def chromium() -> str:
     if found := _find_chromium():
         return found
     if shutil.which("apt-get"):
-        wanted = "--no-install-recommends chromium fonts-liberation"
+        # No window is ever shown, and this build is quicker to install and to run.
+        wanted = "--no-install-recommends chromium-headless-shell fonts-liberation"
         install = f"apt-get update -qq && apt-get install -y -qq {wanted}"
         if os.geteuid() == 0:
             subprocess.run(install, shell=True, check=False, stdout=sys.stderr)
@@ -68,7 +69,7 @@ def chromium() -> str:
 
 def _find_chromium() -> str | None:
     places = (
-        *("chromium", "chromium-browser", "google-chrome"),
+        *("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"),
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
         r"C:\Program Files\Google\Chrome\Application\chrome.exe",
     )
@@ -87,6 +88,18 @@ def nginx() -> str:
     return shutil.which("nginx", path=places) or ""
 
 
+def cargo_with_zig(target: str, command: str, *arguments: str) -> int:
+    """Runs Cargo with Zig as its C compiler and linker, which reaches an old glibc and Windows."""
+    packages("cargo-zigbuild==0.24.1", "ziglang==0.15.2")
+    ask = ["rustc", "--print", "target-libdir", "--target", target]
+    if not Path(subprocess.check_output(ask, cwd=ROOT, text=True).strip()).exists():
+        subprocess.run(["rustup", "target", "add", target], cwd=ROOT, check=True)
+    command = "zigbuild" if command == "build" else command
+    cargo = [str(PYTHON.with_name("cargo-zigbuild")), command, *arguments]
+    env = os.environ | {"CARGO_ZIGBUILD_PYTHON_PATH": str(PYTHON)}
+    return subprocess.call(cargo, cwd=ROOT, env=env)
+
+
 def _pip(*arguments: str) -> None:
     command = [str(PYTHON), "-m", "pip", "install", "-q", "--disable-pip-version-check", *arguments]
     subprocess.run(command, check=True, stdout=sys.stderr)
@@ -102,5 +115,10 @@ if __name__ == "__main__":
             print(chromium())
         case ["nginx"]:
             print(nginx())
+        case ["cargo", target, command, *arguments]:
+            sys.exit(cargo_with_zig(target, command, "--target", target, *arguments))
         case _:
-            sys.exit("Usage: prepare.py packages NAME... | frontend VERSION | chromium | nginx")
+            sys.exit(
+                "Usage: prepare.py packages NAME... | frontend VERSION | chromium | nginx"
+                " | cargo TARGET COMMAND..."
+            )

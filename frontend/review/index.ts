@@ -10,7 +10,13 @@ import { markTitle, showLabel } from "./tab.js";
 import { Toast } from "./toast/toast.js";
 import { words } from "./words/index.js";
 
-const STYLESHEETS = ["theme.css", "toast/toast.css", "changes/changes.css", "sidebar/sidebar.css"];
+const STYLESHEETS = [
+  "theme.css",
+  "toast/toast.css",
+  "changes/changes.css",
+  "sidebar/sidebar.css",
+  "sidebar/guide.css",
+];
 
 const COMMANDS = {
   "Duddy.Approve": "approve",

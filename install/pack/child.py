@@ -44,7 +44,10 @@ class Child:
             try:
                 status = self._run(facts)
             except OSError as error:
-                self.give_up(f"Duddy cannot run {BINARY} ({error}). Run `duddy install` again.")
+                self.give_up(
+                    f"Duddy cannot run {BINARY} ({error}). Unpack the zip for this system "
+                    "over its folder, or run `duddy install` again."
+                )
             if self.given_up:
                 return
             if time.monotonic() - began > LONGEST_PAUSE_S:
@@ -54,6 +57,8 @@ class Child:
             pause = min(pause * 2, LONGEST_PAUSE_S)
 
     def _run(self, facts: Message) -> int:
+        if not os.access(BINARY, os.X_OK):  # Unpacking a zip may drop the bit.
+            BINARY.chmod(BINARY.stat().st_mode | 0o111)
         pipe = subprocess.PIPE
         process = subprocess.Popen(
             [BINARY, "serve"],

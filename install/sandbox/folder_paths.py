@@ -27,7 +27,7 @@ def create_folders() -> None:
 
 
 def get_user_directory() -> str:
-    return str(Path(base_path, "user"))
+    return str(Path(base_path, args.user_directory or "user"))
 
 
 def get_directory_by_type(kind: str) -> str | None:

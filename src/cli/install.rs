@@ -15,6 +15,9 @@ use crate::setup::pack::{Approval, Pack};
 use crate::setup::register::Registrar;
 use crate::setup::report::Report;
 
+/// In ComfyUI's user folder.
+const DATA_DIR: &str = "__duddy";
+
 /// Put Duddy into ComfyUI, and register it with your chat clients
 ///
 /// Run it again to upgrade; ComfyUI may be running. Client configs keep their comments and other
@@ -40,7 +43,7 @@ pub struct Args {
     /// Which plans wait for your click [default: as it is; auto on a first install]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     approval: Option<Approval>,
-    /// Where --approval is saved, if you start ComfyUI with this same option
+    /// Save --approval for this user folder only [default: whichever ComfyUI starts with]
     #[arg(long, value_name = "DIR", requires = "approval")]
     user_directory: Option<PathBuf>,
 }
@@ -60,8 +63,13 @@ pub async fn run(args: Args) -> super::Outcome {
     let mut report = Report::new(options);
     pack.install(options, &mut report)?;
     if let Some(approval) = args.approval {
-        let user_dir = std::path::absolute(args.user_directory.unwrap_or(comfy.user_dir))?;
-        pack.set_approval(approval, &user_dir, options, &mut report);
+        let saved = match &args.user_directory {
+            Some(folder) => {
+                pack.set_approval(approval, &std::path::absolute(folder)?.join(DATA_DIR), options)
+            }
+            None => pack.set_roaming_approval(approval, &comfy.user_dir.join(DATA_DIR), options),
+        };
+        report.add("approval", saved);
     }
     if let Some(mut registrar) = registrar {
         for &client in &clients {

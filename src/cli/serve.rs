@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use crate::comfyui::HostFacts;
 use crate::engine::Engine;
 use crate::settings::{Settings, from_environment};
+use crate::setup::pack::Pack;
 use crate::{VERSION, server};
 
 /// Run the server. The pack in ComfyUI does this; there is no need to by hand
@@ -33,8 +34,7 @@ pub async fn run(_: Args) -> super::Outcome {
     let facts: HostFacts = serde_json::from_str(&first_line).map_err(|_| NOT_BY_HAND)?;
 
     let (to_pack, mut requests) = mpsc::unbounded_channel();
-    let settings = Settings::load(&facts.data_dir, from_environment);
-    let engine = match settings.and_then(|settings| Engine::start(facts, settings, to_pack)) {
+    let engine = match start(facts, to_pack) {
         Ok(engine) => engine,
         Err(error) => {
             tell_pack(&json!({"error": format!("Duddy did not start: {error}")}))?;
@@ -42,12 +42,13 @@ pub async fn run(_: Args) -> super::Outcome {
         }
     };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let mode = engine.settings.policy.approval().mode();
+    let mode = engine.policy().approval().mode();
     let banner = format!("Duddy {VERSION}, {mode} mode, MCP at {}/mcp", engine.address());
-    tell_pack(&json!({"port": listener.local_addr()?.port(), "banner": banner}))?;
+    let port = listener.local_addr()?.port();
+    tell_pack(&json!({"port": port, "banner": banner}))?;
 
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    tokio::spawn(axum::serve(listener, server::router(engine.clone())).into_future());
+    tokio::spawn(axum::serve(listener, server::router(engine.clone(), port)).into_future());
     loop {
         tokio::select! {
             line = from_pack.next_line() => match line? {
@@ -59,6 +60,15 @@ pub async fn run(_: Args) -> super::Outcome {
     }
     engine.close().await;
     Ok(ExitCode::SUCCESS)
+}
+
+fn start(
+    facts: HostFacts,
+    to_pack: mpsc::UnboundedSender<String>,
+) -> Result<Engine, Box<dyn std::error::Error>> {
+    Pack::at(&facts.pack_dir).carry_approval(&facts.data_dir)?;
+    let settings = Settings::load(&facts.data_dir, from_environment)?;
+    Ok(Engine::start(facts, settings, to_pack)?)
 }
 
 fn tell_pack(line: &impl std::fmt::Display) -> std::io::Result<()> {

@@ -12,6 +12,7 @@ pub mod kinds;
 pub mod page;
 pub mod propose;
 mod record;
+mod standing;
 mod state;
 pub mod store;
 mod undo;
@@ -106,6 +107,7 @@ impl Engine {
             claims: Claims::default(),
         }));
         engine.recall_allowances();
+        engine.recall_agent();
         engine.recover();
         Ok(engine)
     }

@@ -18,6 +18,7 @@ use crate::plan::allowance::Allowances;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Event;
+use crate::plan::policy::Approval;
 use crate::plan::review::{Completeness, Pace, PlanState, Review};
 use crate::plan::token::Token;
 
@@ -33,6 +34,9 @@ pub struct State {
     pub pages: Pages,
     pub events: EventLog,
     pub allowances: Allowances,
+    /// Chosen in the sidebar since this server started.
+    pub chosen_approval: Option<Approval>,
+    pub has_met_agent: bool,
     /// The workflow that an agent last read or planned on, on any page.
     pub looked_at: Option<Workflow>,
     /// A snapshot that came over HTTP, until a page next publishes or is focused.
@@ -58,6 +62,8 @@ impl Shared {
             pages: Pages::default(),
             events: EventLog::default(),
             allowances: Allowances::default(),
+            chosen_approval: None,
+            has_met_agent: false,
             looked_at: None,
             bare_snapshot: None,
             runs: VecDeque::new(),

@@ -106,6 +106,10 @@ impl Policy {
         Self { approval: Approval::parse(unless_set)?, ..Self::default() }.tightened(setting)
     }
 
+    pub fn with_approval(self, approval: Approval) -> Self {
+        Self { approval, ..self }
+    }
+
     pub fn tightened(mut self, setting: impl Fn(&str) -> Option<String>) -> Result<Self> {
         if let Some(asked) = word(&setting, APPROVAL) {
             let Approval { waiting, every_plan } = Approval::parse(&asked)?;

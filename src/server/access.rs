@@ -52,7 +52,7 @@ pub async fn agents(
     next: Next,
 ) -> Result<Response> {
     let headers = request.headers();
-    let policy = server.engine.settings.policy.clone();
+    let policy = server.engine.policy();
     let mut policy = match server.has_agent_key(headers)? {
         true => policy,
         false if server.trusts(headers) => policy.without_key(),
@@ -101,19 +101,21 @@ fn is_loopback(address: &str) -> bool {
     address.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
 }
 
-fn is_local(headers: &HeaderMap) -> bool {
-    let host = text(headers, "x-duddy-host").filter(|host| !host.contains('@'));
-    let names_this_machine =
-        host.and_then(|host| host.parse::<Authority>().ok()).is_some_and(|authority| {
+pub fn names_this_machine(host: &str) -> bool {
+    !host.contains('@')
+        && host.parse::<Authority>().is_ok_and(|authority| {
             let name = authority.host();
             name.eq_ignore_ascii_case("localhost") || is_loopback(name.trim_matches(['[', ']']))
-        });
+        })
+}
+
+pub fn is_local(headers: &HeaderMap) -> bool {
     let was_forwarded = headers
         .keys()
         .map(|name| name.as_str())
         .any(|name| name.starts_with("x-forwarded-") || FORWARDING_HEADERS.contains(&name));
     text(headers, "x-duddy-peer").is_some_and(is_loopback)
-        && names_this_machine
+        && text(headers, "x-duddy-host").is_some_and(names_this_machine)
         && !was_forwarded
         && !has_foreign_origin(headers)
 }

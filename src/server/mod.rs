@@ -2,6 +2,7 @@
 
 mod access;
 mod answer;
+mod guide;
 pub mod keys;
 mod load;
 mod mcp;
@@ -31,12 +32,14 @@ struct Server {
     keys: Arc<Keys>,
     console: Arc<pairing::Console>,
     load: Arc<load::Load>,
+    doorstep: Arc<guide::Doorstep>,
 }
 
-pub fn router(engine: Engine) -> Router {
+pub fn router(engine: Engine, private_port: u16) -> Router {
     let keys = Arc::new(Keys::in_folder(&engine.comfy.facts().data_dir));
     let load = load::Load::start(engine.clone());
-    let server = Server { engine, keys, console: Arc::default(), load };
+    let doorstep = Arc::new(guide::Doorstep::at(private_port));
+    let server = Server { engine, keys, console: Arc::default(), load, doorstep };
     let for_agents = Router::new()
         .route("/duddy/ping", get(queries::ping))
         .route("/duddy/health", get(queries::health))
@@ -70,6 +73,7 @@ pub fn router(engine: Engine) -> Router {
         })
         .layer(from_fn_with_state(server.load.clone(), load::take_turns))
         .layer(from_fn_with_state(server.clone(), access::pack_only))
+        .route(guide::PROOF_ROUTE, get(guide::proof))
         .layer(map_response(forbid_caching))
         .with_state(server)
 }

@@ -70,7 +70,8 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
             if !is_admitted() {
                 break;
             }
-            if let Err(error) = hear(&server, admission, &mut session, &outbox, &message) {
+            if let Err(error) = hear(&server, &headers, admission, &mut session, &outbox, &message)
+            {
                 outbox.send(&ToPage::error(&error, None));
             }
         }
@@ -92,6 +93,7 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
 
 fn hear(
     server: &Server,
+    headers: &HeaderMap,
     admission: Admission,
     session: &mut Session,
     outbox: &Outbox,
@@ -120,6 +122,7 @@ fn hear(
         Ok(FromPage::ShowAgentKey) => {
             outbox.send(&ToPage::AgentKey { key: server.keys.agent_key()?.reveal() });
         }
+        Ok(FromPage::Guide { proof, wish }) => server.guide(headers, proof, wish, outbox),
         Ok(frame) => session.receive(frame),
         Err(error) => {
             #[derive(Deserialize)]

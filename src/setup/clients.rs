@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use ts_rs::TS;
 
 use super::disk;
 use super::machine::{Machine, System, join};
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
 pub enum Client {
     ClaudeDesktop,
     ClaudeCode,
@@ -22,6 +25,10 @@ pub enum Client {
     #[value(name = "workbuddy-ai")]
     WorkBuddyAi,
     Hermes,
+    #[value(name = "gemini", alias = "gemini-cli")]
+    Gemini,
+    #[value(alias = "lmstudio")]
+    LmStudio,
 }
 
 pub(super) struct Places {
@@ -48,6 +55,8 @@ impl Client {
             Self::WorkBuddy => "WorkBuddy",
             Self::WorkBuddyAi => "WorkBuddy AI",
             Self::Hermes => "Hermes",
+            Self::Gemini => "Gemini CLI",
+            Self::LmStudio => "LM Studio",
         }
     }
 
@@ -98,6 +107,10 @@ impl Client {
                 };
                 within(machine.named_folder("HERMES_HOME").unwrap_or(usual), "config.yaml")
             }
+            Self::Gemini => {
+                within(machine.folder("GEMINI_CLI_HOME", &[]).join(".gemini"), "settings.json")
+            }
+            Self::LmStudio => Places { skills: None, ..within(lm_studio(home), "mcp.json") },
         }
     }
 
@@ -108,7 +121,9 @@ impl Client {
             | Self::ClaudeCode
             | Self::Cursor
             | Self::WorkBuddy
-            | Self::WorkBuddyAi => "mcpServers",
+            | Self::WorkBuddyAi
+            | Self::Gemini
+            | Self::LmStudio => "mcpServers",
             Self::VsCode => "servers",
             Self::Codex | Self::Hermes => "mcp_servers",
             Self::OpenCode => "mcp",
@@ -135,7 +150,9 @@ impl Client {
             | Self::Codex
             | Self::WorkBuddy
             | Self::WorkBuddyAi
-            | Self::Hermes => {
+            | Self::Hermes
+            | Self::Gemini
+            | Self::LmStudio => {
                 json!({"command": program, "args": ["mcp"]})
             }
         }
@@ -169,6 +186,15 @@ fn claude_desktop(machine: &Machine) -> Places {
     Places { is_present, configs: folders.into_iter().map(config).collect(), skills: None }
 }
 
+/// As its own command finds it.
+fn lm_studio(home: &Path) -> PathBuf {
+    let pointer = std::fs::read_to_string(home.join(".lmstudio-home-pointer")).unwrap_or_default();
+    [PathBuf::from(pointer.trim()), join(home, &[".cache", "lm-studio"])]
+        .into_iter()
+        .find(|folder| folder.is_absolute() && folder.is_dir())
+        .unwrap_or_else(|| home.join(".lmstudio"))
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -194,6 +220,18 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn lm_studio_is_found_where_it_points() {
+        let home = tempfile::tempdir().unwrap();
+        let machine = Machine::bare(System::Linux, home.path());
+        let moved = home.path().join("big disk");
+        fs::create_dir(&moved).unwrap();
+        assert!(!Client::LmStudio.is_present(&machine));
+        let pointer = format!("{}\r\n", moved.display());
+        fs::write(home.path().join(".lmstudio-home-pointer"), pointer).unwrap();
+        assert_eq!(Client::LmStudio.places(&machine).configs, [moved.join("mcp.json")]);
     }
 
     #[test]

@@ -3,10 +3,12 @@
 //! Everything that is written goes through a [`receipt::Receipt`], so that uninstalling takes back
 //! that and nothing else.
 
+pub mod chart;
 pub mod clients;
 mod config;
 mod disk;
 mod folder;
+pub mod guide;
 pub mod locate;
 pub mod machine;
 pub mod pack;
@@ -50,6 +52,12 @@ pub enum Error {
         .0.display()
     )]
     ForeignFolder(PathBuf),
+    #[error(
+        "{} is one folder too deep for ComfyUI to see. Put it in place of {}, the folder around it, then restart ComfyUI.",
+        inner.display(),
+        outer.display()
+    )]
+    TooDeep { inner: PathBuf, outer: PathBuf },
     #[error(
         "{} already has another server named \"duddy\". Rename it, or pass --force to replace it until you uninstall.",
         .0.display()

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::pack::Approval;
@@ -21,6 +22,16 @@ pub struct Added {
     pub edited: BTreeMap<PathBuf, Backups>,
     /// Each settings file that `--approval` went to, and its value.
     pub approvals: BTreeMap<PathBuf, Approval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roaming: Option<Roaming>,
+}
+
+/// An approval mode that was chosen with no way to know ComfyUI's user folder.
+#[derive(Serialize, Deserialize)]
+pub struct Roaming {
+    pub approval: Approval,
+    /// The settings files that have been given it.
+    pub given_to: BTreeSet<PathBuf>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -48,15 +59,28 @@ pub struct Receipt {
 impl Receipt {
     /// Paths under `root` are kept relative to it, since people move portable installs around.
     pub fn open(file: PathBuf, root: &Path) -> Result<Self> {
-        let added = if file.is_file() {
-            let bytes = fs::read(&file).map_err(failed("read", &file))?;
-            serde_json::from_slice(&bytes)
-                .map_err(|source| Error::Receipt { path: file.clone(), source })?
-        } else {
-            Added::default()
-        };
+        let added = read(&file)?.unwrap_or_default();
         let root = root.to_owned();
         Ok(Self { file, root, added })
+    }
+
+    /// Takes over what a zip has brought. It lists that in a file of its own, with paths relative
+    /// to it, so that unpacking over an install leaves the receipt whole.
+    pub fn adopt(&mut self, manifest: &Path) -> Result<()> {
+        let (Some(files), Some(folder)) =
+            (read::<BTreeMap<PathBuf, Written>>(manifest)?, manifest.parent())
+        else {
+            return Ok(());
+        };
+        let is_plain = |name: &Path| name.components().all(|it| matches!(it, Component::Normal(_)));
+        for (name, written) in files.into_iter().filter(|(name, _)| is_plain(name)) {
+            let path = folder.join(name.components().collect::<PathBuf>());
+            for above in path.ancestors().skip(1).take_while(|it| it.starts_with(folder)) {
+                self.added.folders.insert(self.key(above));
+            }
+            self.added.files.insert(self.key(&path), written);
+        }
+        Ok(())
     }
 
     pub fn key(&self, path: &Path) -> PathBuf {
@@ -113,4 +137,10 @@ impl Receipt {
         }
         Ok(put_back)
     }
+}
+
+fn read<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
+    let damaged = |source| Error::Receipt { path: file.to_owned(), source };
+    let bytes = file.is_file().then(|| fs::read(file)).transpose().map_err(failed("read", file))?;
+    bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(damaged)
 }

@@ -42,7 +42,7 @@ impl Report {
         Self { dry_run: options.dry_run, lines: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, subject: &str, result: Result<Done>) {
+    pub fn add(&mut self, subject: &str, result: Result<Done>) {
         self.add_with_advice(subject, result, None);
     }
 
@@ -65,6 +65,15 @@ impl Report {
 
     pub fn has_failures(&self) -> bool {
         self.lines.iter().any(|line| line.result.is_err())
+    }
+
+    /// Each failure, with what to do by hand.
+    pub(super) fn troubles(&self) -> Vec<String> {
+        let trouble = |Line { subject, result, advice }: &Line| {
+            let (error, advice) = (result.as_ref().err()?, advice.as_deref().unwrap_or_default());
+            Some(format!("{subject}: {error}\n{advice}").trim_end().to_owned())
+        };
+        self.lines.iter().filter_map(trouble).collect()
     }
 
     pub fn changed_anything(&self) -> bool {

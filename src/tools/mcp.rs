@@ -63,6 +63,7 @@ impl Backend for Caller {
     }
 
     async fn call(&self, name: &str, arguments: Arguments) -> CallToolResult {
+        self.engine.note_agent();
         Caller::call(self, name, arguments).await.unwrap_or_else(Output::from).into()
     }
 }

@@ -1,9 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { type Comfy, DUDDY, expect, NO_SETTING, ROOT, test } from "./support/index.js";
+import { type Comfy, DUDDY, expect, Mcp, NO_SETTING, ROOT, test } from "./support/index.js";
 
 test.skip(process.platform !== "linux", "Elsewhere the installer looks outside the home folder.");
 test.afterAll(({ stage }) => stage.clear());
@@ -42,17 +40,12 @@ test("from an empty home, install leads to a plan that is done", async ({ comfy,
   const skill = read("skills/duddy-comfyui/SKILL.md");
   expect(skill).toBe(readFileSync(join(ROOT, "skills/duddy-comfyui/SKILL.md"), "utf8"));
   const plan = JSON.parse(/```json\n(.*?)```/s.exec(skill)?.[1] ?? "");
-  const client = new Client({ name: "duddy-tests", version: "1" });
   const entry = JSON.parse(read("mcp.json")).mcpServers.duddy;
-  await client.connect(new StdioClientTransport({ ...entry, env: { HOME: home, ...entry.env } }));
-  const call = async (name: string, args: Record<string, unknown>) => {
-    const { content } = await client.callTool({ name, arguments: args });
-    return JSON.parse((content as [{ text: string }])[0].text);
-  };
-  const proposed = await call("duddy_plan_workflow", plan);
+  const client = await Mcp.starting({ ...entry, env: { HOME: home, ...entry.env } });
+  const proposed = await client.ok("duddy_plan_workflow", plan);
   expect(proposed).toMatchObject({ state: "proposed" });
   await tab.page.getByRole("button", { name: "Approve" }).click();
-  const status = () => call("duddy_plan_status", { plan_id: proposed.plan_id, wait_s: 5 });
+  const status = () => client.ok("duddy_plan_status", { plan_id: proposed.plan_id, wait_s: 5 });
   await expect.poll(status).toMatchObject({ state: "done" });
   const created = plan.steps.filter((step: { kind: string }) => step.kind === "create_node");
   expect(Object.keys((await tab.snapshot()).nodes)).toHaveLength(created.length);

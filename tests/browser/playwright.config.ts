@@ -4,7 +4,8 @@ import { launchOptions } from "./support/chromium.js";
 export default defineConfig({
   outputDir: "../../target/browser-tests",
   // One ComfyUI and one booted page serve all the tests that ask for the same set-up.
-  workers: 1,
+  // A second worker fills the time in which the first waits.
+  workers: 2,
   timeout: 120_000,
   expect: { timeout: 15_000 },
   forbidOnly: Boolean(process.env.CI),

@@ -8,7 +8,7 @@ use crate::world::{COMFY, DUDDY, World, ok};
 const CURSOR: &str = "home/.cursor/mcp.json";
 
 /// One config for each client, as people and programs leave them.
-const CONFIGS: [(&str, &str); 8] = [
+const CONFIGS: [(&str, &str); 10] = [
     ("home/.config/Claude/claude_desktop_config.json", ""),
     (
         "home/.claude.json",
@@ -32,6 +32,8 @@ const CONFIGS: [(&str, &str); 8] = [
         "home/.hermes/config.yaml",
         "# Hermes\r\nmcp_servers:\r\n  z:\r\n    command: z # last\r\nmodel: m\r\n",
     ),
+    ("home/.gemini/settings.json", "{\n  \"ui\": {\"theme\": \"Dracula\"} // mine\n}\n"),
+    ("home/.lmstudio/mcp.json", "{\n  \"mcpServers\": {}\n}"),
 ];
 
 #[test]

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -46,7 +45,7 @@ impl World {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.path().canonicalize().unwrap().join(name)
+        dunce::canonicalize(self.root.path()).unwrap().join(name)
     }
 
     pub fn make_dir(&self, name: &str) {
@@ -85,7 +84,7 @@ impl World {
                 } else {
                     fs::read(&path).unwrap_or_default().escape_ascii().to_string()
                 };
-                tree.insert(path, format!("{:o} {content}", file.permissions().mode()));
+                tree.insert(path, format!("{:?} {content}", file.permissions()));
             }
         }
         tree
@@ -95,7 +94,8 @@ impl World {
         let mut command = Command::new(program.as_ref());
         command
             .env_clear()
-            .env("HOME", self.path("home"))
+            .envs(std::env::vars().filter(|(name, _)| is_the_systems(name)))
+            .env(if cfg!(windows) { "USERPROFILE" } else { "HOME" }, self.path("home"))
             .env("COMFY_URL", &self.url)
             .current_dir(self.path(""));
         command
@@ -106,11 +106,11 @@ impl World {
         let output = command.output().unwrap();
         let args: Vec<_> = command.get_args().map(|arg| arg.to_string_lossy()).collect();
         self.masked(&format!(
-            "$ duddy {}\n{}{}[{}]\n",
+            "$ duddy {}\n{}{}[exit status: {}]\n",
             args.join(" "),
             String::from_utf8_lossy(&output.stdout),
             String::from_utf8_lossy(&output.stderr),
-            output.status,
+            output.status.code().unwrap_or(-1),
         ))
     }
 
@@ -127,6 +127,11 @@ impl World {
             .replace(&self.url, "URL")
             .replace(duddy::VERSION, "VERSION")
     }
+}
+
+/// Windows opens no socket, and has no temporary folder, without these.
+fn is_the_systems(variable: &str) -> bool {
+    ["SystemRoot", "TEMP"].iter().any(|name| name.eq_ignore_ascii_case(variable))
 }
 
 #[track_caller]

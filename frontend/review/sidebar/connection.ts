@@ -1,15 +1,19 @@
-// Whether the page is connected, and the command that connects an agent.
+// Whether the page is connected, and the ways to connect an agent.
 
 import { duddyUrl, type Link } from "../../link.js";
 import { button, el, fill, folded, foreign } from "../dom.js";
 import { asksFirst } from "../settings.js";
 import { words } from "../words/index.js";
+import { copyable } from "./copyable.js";
+import { Guide } from "./guide.js";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export class Connection {
   readonly element: HTMLElement;
+  readonly guide: Guide;
   readonly #link: Link;
+  readonly #setUp: HTMLDetailsElement;
   readonly #state = el("p", "duddy-link");
   readonly #explanation = el("p", "duddy-muted");
   readonly #command = el("code", "duddy-command");
@@ -25,19 +29,15 @@ export class Connection {
       : el("div", "duddy-beside", el("p", "duddy-muted", say.keyHelp), askForKey);
     this.#command.textContent = command();
 
-    const copy = button(say.copy, async () => {
-      await navigator.clipboard.writeText(this.#command.textContent);
-      copy.textContent = say.copied;
-    });
-    copy.onblur = () => fill(copy, say.copy);
-    // Browsers have no clipboard for plain HTTP from afar. A click selects the command instead.
-    copy.hidden = !navigator.clipboard;
-    const connect = folded([el("span", "duddy-name", say.connectAgent)], () => [
+    this.guide = new Guide(link);
+    this.#setUp = folded([el("span", "duddy-name", say.guide.title)], () => [this.guide.element]);
+    this.#setUp.ontoggle = () => this.#refresh();
+    const byHand = folded([el("span", "duddy-name", say.connectAgent)], () => [
       el("p", "duddy-muted", say.connectHelp),
-      el("div", "duddy-beside", this.#command, copy),
+      copyable(this.#command),
       this.#keyOffer,
     ]);
-    this.element = el("section", "", this.#state, this.#explanation, connect);
+    this.element = el("section", "", this.#state, this.#explanation, this.#setUp, byHand);
     this.update();
   }
 
@@ -52,6 +52,17 @@ export class Connection {
       ? say.approval[approval]
       : say.waitsFor(waitsFor.map((effect) => say.effects[effect]));
     fill(this.#explanation, state === "connected" ? waits : foreign(message ?? ""));
+    this.guide.showMode();
+  }
+
+  /** Call when the link is new. Until an agent has called, the guide leads the way. */
+  greet(): void {
+    this.#refresh();
+    this.#setUp.open ||= !this.#link.status.hasMetAgent;
+  }
+
+  #refresh(): void {
+    if (this.#setUp.open) this.guide.look();
   }
 
   addKey(key: string): void {

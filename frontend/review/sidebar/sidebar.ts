@@ -46,6 +46,7 @@ export function addSidebar(link: Link, plans: Plans): void {
 
   const subscribe = () => {
     if (!panel || link.status.state !== "connected") return;
+    panel.connection.greet();
     panel.log.clear();
     panel.run.update({ state: "idle" });
     link.send({ type: "list_plans" });
@@ -71,6 +72,9 @@ export function addSidebar(link: Link, plans: Plans): void {
     panel?.history.replace(frame.plans.map((past) => plans.recall(past.review, past.progress)));
   });
   link.on("allowances", ({ packs }) => panel?.allowed.update(packs));
+  link.on("guide", ({ guide }) => panel?.connection.guide.show(guide));
+  link.on("guide_withheld", ({ proof_url }) => panel?.connection.guide.prove(proof_url));
+  link.on("standing", () => panel?.connection.update());
   link.on("agent_key", ({ key }) => panel?.connection.addKey(key));
   link.on("duddy.run.progress", ({ data }) => panel?.run.update(data as RunStatus));
   link.on("duddy.log.line", ({ data }) => panel?.log.add(data as LogLine));

@@ -1,4 +1,5 @@
 import type { Words } from "./english.js";
+import { chineseGuide } from "./guide.js";
 
 export const chinese: Words = {
   language: "zh-Hans",
@@ -177,6 +178,7 @@ export const chinese: Words = {
     upload: "上传",
     save: "保存",
   },
+  guide: chineseGuide,
   connectAgent: "连接智能体",
   connectHelp: "任何 MCP 客户端都可使用此地址。以 Claude Code 为例：",
   keyHelp: "其他机器上的智能体还需要密钥。",

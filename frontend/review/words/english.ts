@@ -1,3 +1,5 @@
+import { englishGuide } from "./guide.js";
+
 const number = (n: number) => n.toLocaleString("en");
 const count = (n: number, thing: string) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;
 
@@ -184,6 +186,7 @@ export const english = {
     upload: "uploads",
     save: "saving",
   },
+  guide: englishGuide,
   connectAgent: "Connect an agent",
   connectHelp: "Any MCP client can use this address. For Claude Code:",
   keyHelp: "An agent on another machine also needs the key.",

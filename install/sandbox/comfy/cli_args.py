@@ -9,6 +9,7 @@ parser = argparse.ArgumentParser(description="ComfyUI's frontend on a host that 
 parser.add_argument("--listen", default="127.0.0.1", nargs="?", const="0.0.0.0")
 parser.add_argument("--port", type=int, default=8188)
 parser.add_argument("--base-directory", default=".", help="holds custom_nodes, models and user")
+parser.add_argument("--user-directory", help="in place of user")
 parser.add_argument("--front-end-root", help="a built frontend, in place of the installed one")
 parser.add_argument("--catalog", type=Path, help="a saved /object_info, in place of the small one")
 parser.add_argument("--tls-keyfile")

@@ -1,8 +1,8 @@
 //! The chat clients' end of the chain.
 
-use super::{Chart, Finding, Link};
 use crate::cli::remote::Remote;
 use crate::setup::Result;
+use crate::setup::chart::{Chart, Finding, Link};
 use crate::setup::clients::Client;
 use crate::setup::locate::USUAL_URL;
 use crate::setup::machine::Machine;
@@ -38,7 +38,7 @@ impl Entries {
                     "{name}: {error} Mend the file, then run `duddy install`."
                 ))),
                 Ok(None) => Some(Finding::Note(format!(
-                    "{name} has no entry for Duddy. `duddy install` adds one."
+                    "{name} has no entry for Duddy. Connect it in Duddy's sidebar tab, or run `duddy install`."
                 ))),
                 Ok(Some(entry)) => trouble_with(name, entry, remote),
             };

@@ -11,11 +11,11 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::Finding::{self, Broken, Fine, Note};
-use super::{Chart, Link};
 use crate::VERSION;
 use crate::cli::remote::{Remote, SystemStats, is_login};
 use crate::plan::error::Error as Refusal;
+use crate::setup::chart::Finding::{self, Broken, Fine, Note};
+use crate::setup::chart::{Chart, Link};
 use crate::setup::pack::{Pack, State};
 
 /// Longer than the pack waits for a server that is starting.
@@ -142,9 +142,9 @@ async fn why_no_pack(remote: &Remote) -> String {
     let Some(pack) = remote.local_comfy().await.as_ref().map(Pack::of) else {
         return "ComfyUI has not loaded it. Run `duddy install` on ComfyUI's machine, then restart ComfyUI.".to_owned();
     };
-    let folder = pack.folder();
-    let folder = folder.display();
+    let folder = pack.folder().display();
     match pack.state() {
+        State::TooDeep(trouble) => trouble.to_string(),
         State::Absent => {
             format!("There is no {folder}. Run `duddy install`, then restart ComfyUI.")
         }

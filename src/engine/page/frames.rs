@@ -19,6 +19,7 @@ use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
 use crate::plan::review::{Pace, Progress, Review};
 use crate::plan::token::Token;
+use crate::setup::guide::{Guide, Wish};
 
 #[derive(Deserialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -100,6 +101,11 @@ pub enum FromPage {
     },
     /// Asks for `agent_key`, to connect an agent from another machine.
     ShowAgentKey,
+    /// Asks for `guide`, once the wish is granted.
+    Guide {
+        proof: Option<Token>,
+        wish: Wish,
+    },
 }
 
 impl FromPage {
@@ -142,6 +148,13 @@ pub struct Preferences {
     pub pace: Pace,
 }
 
+#[derive(Serialize, TS)]
+pub struct Standing {
+    pub mode: &'static str,
+    pub waits_for: Vec<crate::plan::change::Effect>,
+    pub has_met_agent: bool,
+}
+
 /// Events travel on the same socket, in their own envelope.
 #[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -153,8 +166,17 @@ pub enum ToPage<'a> {
         page_label: String,
         version: &'a str,
         build: &'a str,
-        mode: &'a str,
-        waits_for: Vec<crate::plan::change::Effect>,
+        #[serde(flatten)]
+        standing: Standing,
+    },
+    /// When any of it changes.
+    Standing(Standing),
+    Guide {
+        guide: &'a Guide,
+    },
+    /// The guide is for a page on this machine, which can fetch its `proof` from this address.
+    GuideWithheld {
+        proof_url: Option<&'a str>,
     },
     Accepted {
         ok: bool,

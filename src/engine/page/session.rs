@@ -131,7 +131,7 @@ impl Session {
                 }
             }
             // Answered above, and by the server, which holds the keys.
-            FromPage::Register { .. } | FromPage::ShowAgentKey => {}
+            FromPage::Register { .. } | FromPage::ShowAgentKey | FromPage::Guide { .. } => {}
         }
         Ok(())
     }
@@ -169,8 +169,7 @@ impl Session {
             page_label: id.label(),
             version: VERSION,
             build: env!("DUDDY_PAGE_BUILD"),
-            mode: self.engine.settings.policy.approval().mode(),
-            waits_for: self.engine.settings.policy.approval().waiting().iter().copied().collect(),
+            standing: self.engine.standing(),
         });
         Ok(())
     }

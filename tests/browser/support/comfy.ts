@@ -107,8 +107,8 @@ export class Comfy {
     return this.fetch(path, { method: "POST", body: JSON.stringify(body), headers: all });
   }
 
-  /** Starts ComfyUI on its port. `env` is added to the set-up's for this start only. */
-  async start(env: Record<string, string> = {}): Promise<void> {
+  /** Starts ComfyUI on its port. `env` and `more` are added to the set-up's for this start only. */
+  async start(env: Record<string, string> = {}, more: string[] = []): Promise<void> {
     const { COMFYUI_DIR, COMFYUI_PYTHON, COMFYUI_FRONTEND } = process.env;
     const python = COMFYUI_DIR ? (COMFYUI_PYTHON ?? "python3") : SANDBOX_PYTHON;
     const args = [
@@ -119,6 +119,7 @@ export class Comfy {
       ...(COMFYUI_DIR ? ["--database-url", "sqlite:///:memory:"] : []),
       ...(!COMFYUI_DIR && this.setup.catalog ? ["--catalog", this.setup.catalog] : []),
       ...(this.setup.args ?? []),
+      ...more,
     ];
     const all = {
       ...cleanEnv(),

@@ -1,5 +1,8 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import {
+  StdioClientTransport,
+  type StdioServerParameters,
+} from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
@@ -25,7 +28,12 @@ export class Mcp {
 
   static overStdio(url: string, env?: Record<string, string>): Promise<Mcp> {
     const all = { ...cleanEnv(), COMFY_URL: url, ...env };
-    return Mcp.connect(new StdioClientTransport({ command: DUDDY, args: ["mcp"], env: all }));
+    return Mcp.starting({ command: DUDDY, args: ["mcp"], env: all });
+  }
+
+  /** As a chat client starts the entry in its config. */
+  static starting(entry: StdioServerParameters): Promise<Mcp> {
+    return Mcp.connect(new StdioClientTransport(entry));
   }
 
   private static async connect(transport: Transport): Promise<Mcp> {

@@ -1,0 +1,61 @@
+// The first-run guide's words, in both languages.
+
+export const englishGuide = {
+  title: "Get started",
+  connectClient: "1. Connect your chat client, then restart it",
+  connect: "Connect",
+  connected: "Connected",
+  noClients: "None was found. Install one and start it once, then check again.",
+  chooseMode: "2. Choose what waits for your click",
+  modes: {
+    auto: "Code, downloads and paid runs",
+    risky: "Also deleting, saving and every run",
+    manual: "Every plan",
+  },
+  modeIsFixed: "DUDDY_REQUIRE_APPROVAL in ComfyUI's environment sets this.",
+  tryRequest: "3. Keep this page open, and ask it",
+  request: "In ComfyUI, build a text-to-image workflow with my checkpoint.",
+  checks: (broken: number): string => (broken ? `Checks: ${broken} failed` : "Checks: all is well"),
+  checkAgain: "Check again",
+  links: {
+    comfy: "ComfyUI",
+    pack: "Pack",
+    server: "Server",
+    socket: "Socket",
+    page: "Page",
+    clients: "Clients",
+    versions: "Versions",
+    mode: "Mode",
+  },
+  elsewhere: "To connect a chat client with one click, open ComfyUI on its own machine.",
+};
+
+export const chineseGuide: typeof englishGuide = {
+  title: "开始使用",
+  connectClient: "1. 连接你的聊天客户端，然后重启它",
+  connect: "连接",
+  connected: "已连接",
+  noClients: "没有找到客户端。请先安装并启动一次，再重新检查。",
+  chooseMode: "2. 选择哪些操作要等你确认",
+  modes: {
+    auto: "代码、下载和付费运行",
+    risky: "再加上删除、保存和每次运行",
+    manual: "每个计划",
+  },
+  modeIsFixed: "此项由 ComfyUI 环境中的 DUDDY_REQUIRE_APPROVAL 决定。",
+  tryRequest: "3. 保持此页面打开，对它说",
+  request: "在 ComfyUI 里用我的模型搭一个文生图工作流。",
+  checks: (broken) => (broken ? `检查：${broken} 项未通过` : "检查：一切正常"),
+  checkAgain: "重新检查",
+  links: {
+    comfy: "ComfyUI",
+    pack: "节点包",
+    server: "服务",
+    socket: "连接",
+    page: "页面",
+    clients: "客户端",
+    versions: "版本",
+    mode: "模式",
+  },
+  elsewhere: "要一键连接聊天客户端，请在运行 ComfyUI 的那台机器上打开它。",
+};
