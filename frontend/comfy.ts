@@ -1,12 +1,20 @@
 // ComfyUI's frontend as Duddy sees it: only what every supported version offers.
 
-import type { LGraph, LGraphCanvas, LGraphNode, LiteGraphGlobal } from "./graph/litegraph.js";
+import type {
+  LGraph,
+  LGraphCanvas,
+  LGraphNode,
+  LiteGraphGlobal,
+  NodeDefinition,
+} from "./graph/litegraph.js";
 
 export type * from "./graph/litegraph.js";
 
 /** ComfyUI's Ctrl+Z history of one workflow tab. Its states are whole serialized graphs. */
 export interface ChangeTracker {
   activeState: { id?: string };
+  /** As it was opened or last saved. */
+  initialState: object;
   undoQueue: object[];
   redoQueue: object[];
   _restoringState: boolean;
@@ -19,6 +27,8 @@ export interface ComfyWorkflow {
   path: string;
   filename: string;
   changeTracker: ChangeTracker | null;
+  isModified: boolean;
+  load(): Promise<unknown>;
   /** From 1.62 on, each tab has a root graph of its own. */
   graph?: LGraph | null;
 }
@@ -76,6 +86,11 @@ export interface ExtensionManager {
   workflow: {
     activeWorkflow: ComfyWorkflow | null;
     openWorkflows: ComfyWorkflow[];
+    syncWorkflows(): Promise<unknown>;
+    getWorkflowByPath(path: string): ComfyWorkflow | null;
+    createTemporary(name: string, state: object): ComfyWorkflow;
+    openWorkflowsInBackground(paths: { left: string[]; right: string[] }): void;
+    closeWorkflow(workflow: ComfyWorkflow): Promise<void>;
     $subscribe(changed: () => void, options?: { detached: boolean }): () => void;
   };
   queueSettings: { mode: string; batchCount: number };
@@ -115,6 +130,7 @@ export interface ComfyApp {
   registerExtension(extension: ComfyExtension): void;
   /** Whether litegraph is filling a graph from saved data. */
   configuringGraph: boolean;
+  getNodeDefs(): Promise<Record<string, NodeDefinition>>;
   registerNodeDef(type: string, definition: unknown): Promise<void>;
   queuePrompt(position: number, count?: number, options?: QueueOptions): Promise<boolean>;
   loadGraphData(...args: unknown[]): Promise<unknown>;

@@ -10,10 +10,11 @@ import {
   type Subgraph,
 } from "../comfy.js";
 import { copyJson } from "../graph/json.js";
-import { linksInto, linksOutOf } from "../graph/links.js";
+import { type LinkFact, linksInto, linksOutOf } from "../graph/links.js";
 import { isScripted, type NodeVertex } from "../graph/vertex.js";
 import { withoutBirths } from "../hooks/births.js";
 import { shadowed } from "../hooks/shadow.js";
+import { createAsSaved } from "../types/versions.js";
 import { keepingDots } from "./furniture.js";
 import { cut, tie } from "./links.js";
 
@@ -63,8 +64,12 @@ export function reviveNode(graph: LGraph, saved: SavedNode, id: string, index: n
   return node;
 }
 
-/** Replaces a node by one loaded from `saved`, with the same id and links. */
-export function rebuild(vertex: NodeVertex, saved: SavedNode): void {
+/** Replaces a node by one loaded from `saved`, with the same id and links, each as `moved` has it. */
+export function rebuild(
+  vertex: NodeVertex,
+  saved: SavedNode,
+  moved = (link: LinkFact) => link,
+): void {
   const { graph, id, node } = vertex;
   const links = [...linksInto(vertex), ...linksOutOf(vertex)];
   const [index, wasSelected] = [graph.nodes.indexOf(node), app.canvas.selectedItems.has(node)];
@@ -73,7 +78,7 @@ export function rebuild(vertex: NodeVertex, saved: SavedNode): void {
     graph.remove(node);
   });
   const heir = reviveNode(graph, saved, id, index);
-  for (const link of links) tie(graph, link, "quietly");
+  for (const link of links) tie(graph, moved(link), "quietly");
   if (wasSelected) app.canvas.select(heir);
 }
 
@@ -86,7 +91,8 @@ function unlinked(original: SavedNode): SavedNode {
 
 function addBlank(graph: LGraph, saved: SavedNode, id?: string): LGraphNode {
   // A stand-in is saved just as it was loaded, links and all.
-  const node = LiteGraph.createNode(saved.type) ?? standInFor(copyJson(saved));
+  const blank = id === undefined ? LiteGraph.createNode(saved.type) : createAsSaved(saved);
+  const node = blank ?? standInFor(copyJson(saved));
   if (id !== undefined) node.id = id;
   graph.add(node);
   return node;

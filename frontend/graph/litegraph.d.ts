@@ -97,13 +97,24 @@ export interface SavedNode {
   [field: string]: unknown;
 }
 
+/** An entry of `/object_info`. */
+export interface NodeDefinition {
+  python_module?: string;
+  display_name?: string;
+  input?: Partial<Record<"required" | "optional", Record<string, unknown>>>;
+  output?: unknown[];
+  output_name?: string[];
+  output_node?: boolean;
+}
+
 export interface NodeClass {
   title?: string;
   category?: string;
   desc?: string;
   description?: string;
   /** ComfyUI's entry for it. */
-  nodeData?: { python_module?: string };
+  nodeData?: NodeDefinition;
+  prototype?: LGraphNode;
 }
 
 export interface LGraphNode {
@@ -249,6 +260,7 @@ export interface LiteGraphGlobal {
   NODE_SLOT_HEIGHT: number;
   vueNodesMode?: boolean;
   registered_node_types: Record<string, NodeClass>;
+  unregisterNodeType(type: string): void;
   closeAllContextMenus(): void;
   LLink: { create(saved: object): LLink };
   isValidConnection(output: string | number, input: string | number): boolean;

@@ -10,6 +10,7 @@ import {
   type Subgraph,
 } from "../comfy.js";
 import { birthAt } from "../hooks/births.js";
+import { anyTypeHasChanged, isOutdated } from "../types/versions.js";
 import type { Canvas, Group, Node, Reading, Rect } from "../wire.js";
 import { inputsOf, outputsOf } from "./links.js";
 import { pointOf, propertiesOf } from "./properties.js";
@@ -54,7 +55,19 @@ export function readSurroundings(): Omit<Canvas, "nodes"> {
     auto_queue: runsByItself ? Math.max(1, Math.trunc(batchCount) || 1) : null,
     vue_nodes: Boolean(LiteGraph.vueNodesMode),
     page_types: pageTypes(),
+    outdated: outdatedPaths(),
   };
+}
+
+function outdatedPaths(): string[] {
+  const paths: string[] = [];
+  if (anyTypeHasChanged()) {
+    walk(
+      app.rootGraph,
+      ({ id, node }, prefix) => node && isOutdated(node) && paths.push(prefix + id),
+    );
+  }
+  return paths;
 }
 
 /** The types that ComfyUI's catalog lacks. */

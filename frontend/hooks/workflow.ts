@@ -39,7 +39,11 @@ function handlesByFile(): [string, WorkflowHandle][] {
   return [...[...unclaimed].slice(-100), ...open];
 }
 
-function handleOf(tab: ComfyWorkflow): WorkflowHandle {
+export function setHandle(tab: ComfyWorkflow, handle: WorkflowHandle): void {
+  handles.set(tab, handle);
+}
+
+export function handleOf(tab: ComfyWorkflow): WorkflowHandle {
   let handle = handles.get(tab);
   if (!handle) {
     handle = unclaimed.get(fileOf(tab)) ?? `wf-${randomHex(5)}`;

@@ -17,6 +17,11 @@ interface RootGraph extends LGraph {
   configure(saved: SavedWorkflow): void;
 }
 
+interface NodeLibrary {
+  nodeDefsByName: Record<string, unknown>;
+  addNodeDef(definition: object): void;
+}
+
 /** While a workflow loads: what each widget held before its node got the saved values. */
 let firstValues: Map<LWidget, unknown> | undefined;
 
@@ -83,8 +88,8 @@ function nodesOf(root: LGraph): LGraphNode[] {
 }
 
 /** The store behind the node search, which would keep an entry for each subgraph. */
-function nodeLibrary(): object | undefined {
-  const stores = app.extensionManager as unknown as { _p?: { _s?: Map<string, object> } };
+export function nodeLibrary(): NodeLibrary | undefined {
+  const stores = app.extensionManager as unknown as { _p?: { _s?: Map<string, NodeLibrary> } };
   return stores._p?._s?.get("nodeDef");
 }
 

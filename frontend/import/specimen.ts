@@ -19,6 +19,7 @@ import { catchUp } from "../journal/ledger.js";
 import type { Link } from "../link.js";
 import { learnTypes } from "../steps/ops/create.js";
 import { holdingRuns } from "../steps/queue.js";
+import { renewing } from "../types/versions.js";
 import { undo } from "../undo/undo.js";
 import type { Limits, Recipe, Specimen } from "../wire.js";
 import { asAppGraph } from "./scratch.js";
@@ -33,7 +34,10 @@ const plain = new WeakMap<object, Specimen | null>();
 export function showSpecimens(link: Link): void {
   link.answer("specimens", async ({ recipes }) => {
     const wanted =
-      recipes ?? pageTypes().map((node_type): Recipe => ({ node_type, like: null, values: [] }));
+      recipes ??
+      pageTypes().map(
+        (node_type): Recipe => ({ node_type, like: null, values: [], renewed: false }),
+      );
     await learnTypes(wanted.map(({ node_type }) => node_type));
     const specimens: (Specimen | null)[] = [];
     for (const recipe of wanted) specimens.push(await specimenOf(recipe));
@@ -76,7 +80,8 @@ async function make(recipe: Recipe): Promise<Specimen | null> {
   if (original?.graph) findSecrets(original.graph.rootGraph);
   try {
     const saved = original && saveNode(original);
-    const node = act(() => (saved ? loadNode(graph, saved) : addNew(graph, recipe.node_type)));
+    const add = () => (saved ? loadNode(graph, saved) : addNew(graph, recipe.node_type));
+    const node = act(() => (original && recipe.renewed ? renewing(original, add) : add()));
     await finishTimers();
     for (const [name, value] of isPanel(node) ? [] : recipe.values) {
       const widget = widgetsOf(node).get(name);

@@ -96,6 +96,19 @@ export function writeFile(shelved: Shelved): void {
   void transact("readwrite", ({ files }) => files.put(shelved, shelved.file));
 }
 
+/** Keeps a text for the page that this one reloads into. Says whether it is stored. */
+export async function stash(name: string, text: string): Promise<boolean> {
+  return (await transact("readwrite", ({ parts }) => parts.put(text, name))) !== undefined;
+}
+
+export function unstash(name: string): Promise<string | undefined> {
+  return transact("readwrite", async ({ parts }) => {
+    const text = await answer<string | undefined>(parts.get(name));
+    parts.delete(name);
+    return text;
+  });
+}
+
 /** Gives the plans that had to go. */
 export async function makeRoom(): Promise<PlanId[]> {
   const dropped = await transact("readwrite", async ({ plans, parts, files }) => {

@@ -1,6 +1,7 @@
 // Where a plan stands, in words. The toast and the sidebar say the same.
 
 import type { Kept, PlanState, Progress } from "../wire.js";
+import { asksAgain } from "./asking.js";
 import { abridged } from "./changes/diff.js";
 import type { Tone } from "./changes/digest.js";
 import { unplannedList } from "./changes/list.js";
@@ -80,7 +81,12 @@ export function outcome(plan: Plan): Child[] {
   const refusal = plan.refusal && el("p", "duddy-danger", foreign(plan.refusal));
   if (isUnfinished(plan)) {
     const other = waiting_for && el("q", "", foreign(waiting_for.title));
-    return [other && el("p", "duddy-muted", say.goesOnAfter, other), refusal];
+    const again = asksAgain(plan.progress) && say.asksAgain(cursor, plan.review.step_count);
+    return [
+      again && el("p", "duddy-change", again),
+      other && el("p", "duddy-muted", say.goesOnAfter, other),
+      refusal,
+    ];
   }
 
   const cutShort = !rollback && ["failed", "aborted", "expired"].includes(state);

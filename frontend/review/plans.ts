@@ -4,6 +4,7 @@ import type { Link } from "../link.js";
 import { unlock } from "../steps/gate.js";
 import { haltPlan, UNFINISHED } from "../steps/index.js";
 import type { PlanId, PlanState, Progress, Review } from "../wire.js";
+import { whatIsAsked } from "./asking.js";
 
 export interface Plan {
   /** A large one comes without its details; see `Plans.fetchDetails`. */
@@ -168,17 +169,17 @@ export class Plans {
 
   /** The server introduces them again, with new tokens, once the link is back. */
   #forgetUnfinished(): void {
-    const lost = this.unfinished();
+    // One that restarts ComfyUI stays in sight, where it can be stopped.
+    const lost = this.unfinished().filter(({ progress }) => progress.waiting !== "restart");
+    for (const { review } of this.unfinished()) this.#lost.add(review.plan_id);
     this.#awaited.clear();
-    for (const { review } of lost) {
-      this.#plans.delete(review.plan_id);
-      this.#lost.add(review.plan_id);
-    }
+    for (const { review } of lost) this.#plans.delete(review.plan_id);
     for (const plan of this.#plans.values()) plan.busy = false;
     for (const plan of lost) this.#tell(plan, plan.progress.state);
   }
 
   #tell(plan: Plan, was: PlanState | undefined): void {
+    plan.review = whatIsAsked(plan);
     for (const listener of this.#listeners) listener(plan, was);
   }
 }

@@ -1,6 +1,7 @@
 // Answers the server's requests about the canvas.
 
 import { app, tracker } from "../comfy.js";
+import { blaming } from "../faults.js";
 import { hasPaidNode } from "../graph/paid.js";
 import { readPrompt } from "../graph/prompt.js";
 import { exclusively } from "../hooks/exclusive.js";
@@ -20,6 +21,7 @@ import {
   stepsFrom,
 } from "../journal/records.js";
 import type { Link } from "../link.js";
+import { reload } from "../types/reload.js";
 import { UndoBreaks } from "../undo/breaks.js";
 import {
   abandonEntry,
@@ -34,6 +36,7 @@ import { Undoable } from "../undo/remainder.js";
 import { Stock } from "../undo/stock.js";
 import { undo } from "../undo/undo.js";
 import type {
+  Applied,
   Effect,
   PlanId,
   PlanState,
@@ -108,14 +111,19 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
   link.answer("apply", async (batch, id) => {
     const { plan_id, workflow, first, steps } = batch;
     if (!gate.isOpen(plan_id)) return NOT_APPROVED;
-    const reply = await runOf(plan_id, workflow).apply(batch, (results) =>
-      link.send({ type: "results", id, results }),
+    const report = (results: Applied[]) => link.send({ type: "results", id, results });
+    const reply = await blaming(plan_id, first, () =>
+      runOf(plan_id, workflow).apply(batch, report),
     );
     // A failure waits for its rollback, so that the two leave no entry at all.
     const isLast = first + steps.length >= (reviewed.get(plan_id)?.stepCount ?? 0);
     if (reply.answer === "finished" ? isLast : reply.answer !== "failed") commitEdits();
     return reply;
   });
+
+  link.answer("reload", ({ plan_id, step, is_needed }) =>
+    gate.isOpen(plan_id) ? reload(plan_id, step, is_needed) : NOT_APPROVED,
+  );
 
   link.answer("recall", async ({ plan_id }) => {
     runs.get(plan_id)?.halt();
@@ -204,12 +212,18 @@ function followPlans(link: Link, stock: Stock): void {
     if (progress.state === "proposed" || progress.state === "approved") {
       delete findRecord(plan_id)?.reloaded;
     }
+    // The person may have stopped it while ComfyUI was down.
+    if (progress.state === "applying" && findRecord(plan_id)?.stopped)
+      link.send({ type: "stop", plan_id });
     if (!UNFINISHED.includes(progress.state) || reviewed.has(plan_id)) return;
     reviewed.set(plan_id, {
       stepCount: step_count,
       clock: runClock(),
       effects,
     });
+  });
+  link.on("details", ({ review: { plan_id, effects } }) => {
+    Object.assign(reviewed.get(plan_id) ?? {}, { effects });
   });
   link.on("halt", ({ plan_id }) => runs.get(plan_id)?.halt());
   const follow = ({ progress: { plan_id, state, waiting } }: { progress: Progress }) => {

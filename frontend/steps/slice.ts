@@ -5,6 +5,7 @@
 
 import { ownStateOf, saveNode } from "../edit/saved.js";
 import { messageOf } from "../errors.js";
+import { blameStep } from "../faults.js";
 import { sameJson } from "../graph/json.js";
 import { graphKey, keyOf, vertexAt } from "../graph/vertex.js";
 import { birthAt } from "../hooks/births.js";
@@ -95,6 +96,7 @@ export class Slice {
     const step = new Step(planned.index, plan.made, this.#journal, retried === planned.index);
     const current: Done = { step, changes: [] };
     this.#unswept.push(current);
+    blameStep(planned.index);
     let isSwept = false;
     try {
       checkExpectations(planned.expects, plan);
@@ -241,7 +243,8 @@ function savedStates(step: Step, seen: Changes[]): Changes {
       factChanges(change).some(
         ([fact, turn]) => fact.startsWith("widget:") && turn.new === undefined,
       );
-    if (!lostOne && sameJson(ownStateOf(old), ownStateOf(saved))) return [];
+    const isRemade = node.constructor !== vertex.node.constructor;
+    if (!lostOne && !isRemade && sameJson(ownStateOf(old), ownStateOf(saved))) return [];
     const { type, title } = node;
     const identity = {
       graph: graphKey(vertex.graph),

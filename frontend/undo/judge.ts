@@ -18,6 +18,7 @@ import {
 } from "../journal/changes.js";
 import { type Fact, type FactKey, parseKey, sameFact, socketsIn } from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
+import { isOfOtherVersion } from "../types/versions.js";
 import type { Kept } from "../wire.js";
 import { judgeLinks, type Rewiring } from "./judge-links.js";
 import { Inspector } from "./work.js";
@@ -162,8 +163,11 @@ class Judge {
 
     const { old: mould, new: saved } = inUse.length > 0 ? {} : (change.saved ?? {});
     const own = vertex.node && saved && ownStateOf(vertex.node.serialize());
-    const needsMould =
+    const hasOwnState =
       !!mould && !!saved && sameJson(own, ownStateOf(saved)) && !sameJson(own, ownStateOf(mould));
+    const hadOtherShape =
+      !!mould && wanted.size > 0 && !!vertex.node && isOfOtherVersion(mould, vertex.node);
+    const needsMould = hasOwnState || hadOtherShape;
     return wanted.size > 0 || needsMould ? { change, wanted, mould, needsMould } : undefined;
   }
 

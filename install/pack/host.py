@@ -42,6 +42,9 @@ def facts() -> dict[str, Any]:
         "custom_nodes": folders.pop("custom_nodes"),
         "model_folders": folders,
         "imported_packs": [os.path.basename(name) for name in nodes.LOADED_MODULE_DIRS],
+        "script_folders": {
+            name: os.path.abspath(folder) for name, folder in nodes.EXTENSION_WEB_DIRS.items()
+        },
         "restart_obstacle": _restart_obstacle(),
     }
 

@@ -56,7 +56,13 @@ MISSING = {"type": "required_input_missing", "message": "Required input is missi
 table = web.RouteTableDef()
 
 
+async def _keep_scripts_fresh(request: web.Request, response: web.StreamResponse) -> None:
+    if request.path.startswith("/extensions/"):
+        response.headers["Cache-Control"] = "no-store"
+
+
 def add_routes(server: PromptServer) -> None:
+    server.app.on_response_prepare.append(_keep_scripts_fresh)
     fixed = [web.get(path, _answering(answer)) for path, answer in FIXED_ANSWERS.items()]
     routes = [*fixed, *table, *userdata.table, *server.routes]
     server.app.add_routes(

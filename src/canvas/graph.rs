@@ -139,6 +139,9 @@ pub struct Canvas {
     pub vue_nodes: bool,
     /// Node types that the page can create and the backend does not know.
     pub page_types: Vec<String>,
+    /// The nodes that were made before their type got other inputs or outputs.
+    #[serde(default)]
+    pub outdated: Vec<NodeId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]

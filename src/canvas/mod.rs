@@ -19,6 +19,6 @@ mod series;
 pub mod simulation;
 mod slot_type;
 pub mod specimen;
-mod value;
+pub(crate) mod value;
 pub mod view;
 mod word_diff;

@@ -61,6 +61,11 @@ pub enum Op {
         node: NodeId,
         button: String,
     },
+    /// Makes the node anew from its type. `outputs` has the new index of each of its outputs.
+    Update {
+        node: NodeId,
+        outputs: Vec<Option<usize>>,
+    },
     Move {
         node: NodeId,
         pos: Point,

@@ -16,6 +16,8 @@ pub struct Recipe {
     pub like: Option<NodeId>,
     /// Set in this order.
     pub values: Vec<(String, Value)>,
+    /// As `update_node` would leave it.
+    pub renewed: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, TS)]
@@ -53,6 +55,6 @@ pub type Moulds = HashMap<String, Mould>;
 
 impl Recipe {
     pub fn plain(node_type: &str) -> Self {
-        Self { node_type: node_type.to_owned(), like: None, values: Vec::new() }
+        Self { node_type: node_type.to_owned(), like: None, values: Vec::new(), renewed: false }
     }
 }

@@ -3,10 +3,11 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::model::{CallToolResult, ListToolsResult, Tool};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::remote::Remote;
+use crate::engine::LONGEST_WAIT;
 use crate::plan::error::ErrorKind;
 use crate::tools::mcp::{Backend, Door};
 use crate::tools::status::{PING, PING_PAUSE, Ping, RESTARTING};
@@ -23,6 +24,7 @@ pub struct Args {}
 
 /// The server's list lacks the tools that it denies, but a client must not wait long for that.
 const LIST_PATIENCE: Duration = Duration::from_millis(500);
+const PLAN_STATUS: &str = "duddy_plan_status";
 
 pub async fn run(_: Args) -> super::Outcome {
     let door = Door(Remote::from_environment()?);
@@ -46,6 +48,12 @@ impl Backend for Remote {
         {
             return self.ping(Ping::patience(arguments.clone())).await;
         }
+        if let Ok(Admitted::Call(tool, arguments)) = &admitted
+            && tool.name == PLAN_STATUS
+            && let Some(wait_s) = arguments.get("wait_s").and_then(Value::as_f64)
+        {
+            return self.plan_status(arguments.clone(), wait_s).await;
+        }
         let error = match self.call_tool(name, arguments.into()).await {
             Ok(result) => return result,
             Err(error) => error,
@@ -67,7 +75,7 @@ impl Remote {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             let next = match self.call_tool(PING, json!({"wait_s": left.as_secs_f64()})).await {
-                Ok(answer) if !says_restarting(&answer) => return answer,
+                Ok(answer) if !says(&answer, "next", RESTARTING) => return answer,
                 Err(error) if error.kind != ErrorKind::Unavailable => {
                     return Output::from(error).into();
                 }
@@ -82,10 +90,36 @@ impl Remote {
             sleep(PING_PAUSE).await;
         }
     }
+
+    /// The wait goes on while the plan restarts ComfyUI.
+    async fn plan_status(&self, mut arguments: Arguments, wait_s: f64) -> CallToolResult {
+        let patience = Duration::from_secs_f64(wait_s.clamp(0.0, LONGEST_WAIT.as_secs_f64()));
+        let (deadline, mut latest) = (Instant::now() + patience, None);
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            arguments.insert("wait_s".into(), left.as_secs_f64().into());
+            let answer = match self.call_tool(PLAN_STATUS, arguments.clone().into()).await {
+                Ok(answer) if says(&answer, "waiting", "restart") => answer,
+                Ok(answer) => return answer,
+                Err(error) => match latest.filter(|_| error.kind == ErrorKind::Unavailable) {
+                    Some(answer) => answer,
+                    None if error.kind == ErrorKind::Unavailable && self.is_restarting() => {
+                        Output::from(ErrorKind::Unavailable.because(RESTARTING)).into()
+                    }
+                    None => return Output::from(error).into(),
+                },
+            };
+            if Instant::now() >= deadline {
+                return answer;
+            }
+            latest = Some(answer);
+            sleep(PING_PAUSE).await;
+        }
+    }
 }
 
-fn says_restarting(answer: &CallToolResult) -> bool {
+fn says(answer: &CallToolResult, field: &str, value: &str) -> bool {
     let text = answer.content.first().and_then(|block| block.as_text());
-    let json = text.and_then(|it| serde_json::from_str::<serde_json::Value>(&it.text).ok());
-    json.is_some_and(|json| json["next"] == RESTARTING)
+    let json = text.and_then(|it| serde_json::from_str::<Value>(&it.text).ok());
+    json.is_some_and(|json| json[field] == value)
 }

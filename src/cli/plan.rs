@@ -208,6 +208,7 @@ impl Progress {
             (_, Some(Waiting::Workflow)) => "the workflow to be shown again",
             (_, Some(Waiting::Page)) => "the page to connect again",
             (_, Some(Waiting::Turn)) => "another plan to end",
+            (_, Some(Waiting::Restart)) => "the restart",
             (_, None) => return String::new(),
         };
         format!("Waiting for {what} in ComfyUI (tab {}).", self.page.as_deref().unwrap_or_default())

@@ -27,6 +27,9 @@ pub struct HostFacts {
     /// The names of the packs whose code ComfyUI ran without an exception.
     #[serde(default)]
     pub imported_packs: Vec<String>,
+    /// By their names under `/extensions`.
+    #[serde(default)]
+    pub script_folders: IndexMap<String, PathBuf>,
     /// Why the pack could not restart this ComfyUI, if so.
     #[serde(default)]
     pub restart_obstacle: Option<String>,

@@ -1,10 +1,11 @@
 //! ComfyUI's console as lines: colours removed, progress bars and repeats collapsed.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::imports::Imports;
 use super::lines::Seconds;
 use super::secrets::Secrets;
 use super::shortened;
@@ -28,9 +29,19 @@ pub enum Level {
     Error,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    #[default]
+    Server,
+    Page,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct LogLine {
     pub ts: Timestamp,
+    #[serde(skip_serializing_if = "Source::is_server")]
+    pub source: Source,
     pub level: Level,
     pub text: String,
     /// How often it came in a row, if more than once.
@@ -48,10 +59,21 @@ pub struct Logs {
     /// A printed line whose end has not come.
     unfinished: String,
     last_write: Timestamp,
-    failed_imports: HashSet<String>,
+    source: Source,
+    pub imports: Imports,
+}
+
+impl Source {
+    fn is_server(&self) -> bool {
+        *self == Self::Server
+    }
 }
 
 impl Logs {
+    pub fn of_pages() -> Self {
+        Self { source: Source::Page, startup_end: Some(Timestamp::MIN), ..Self::default() }
+    }
+
     /// Takes one write to the console, and gives the lines that are news.
     pub fn write(&mut self, at: Seconds, text: &str, secrets: &Secrets) -> Vec<LogLine> {
         self.last_write = Timestamp::from_millisecond((at * 1000.0) as i64).unwrap_or_default();
@@ -62,6 +84,9 @@ impl Logs {
             news.extend(self.finish_line(Level::Info, secrets));
         }
         let (level, text) = tagged.unwrap_or((Level::Info, &text));
+        if self.startup_end.is_none() {
+            self.imports.hear(text);
+        }
         let is_failure = ["Traceback (most recent", "Cannot import ", "(IMPORT FAILED)"];
         let level =
             if is_failure.iter().any(|it| text.contains(it)) { Level::Error } else { level };
@@ -83,8 +108,8 @@ impl Logs {
         self.startup_end = Some(self.last_write);
     }
 
-    pub fn import_failed(&self, pack: &str) -> bool {
-        self.failed_imports.contains(pack)
+    pub fn has_started_up(&self) -> bool {
+        self.startup_end.is_some()
     }
 
     /// Masks again, since a run's error can name a secret after the log has quoted it.
@@ -101,14 +126,12 @@ impl Logs {
 
     fn line(&self, level: Level, text: &str, secrets: &Secrets) -> Option<LogLine> {
         let text = shortened(secrets.mask(text).trim_end(), LONGEST_LINE);
-        (!text.is_empty()).then_some(LogLine { ts: self.last_write, level, text, times: None })
+        let (ts, source) = (self.last_write, self.source);
+        (!text.is_empty()).then_some(LogLine { ts, source, level, text, times: None })
     }
 
     fn finish_line(&mut self, level: Level, secrets: &Secrets) -> Option<LogLine> {
         let text = std::mem::take(&mut self.unfinished);
-        if let (None, Some((_, path))) = (self.startup_end, text.split_once("(IMPORT FAILED): ")) {
-            self.failed_imports.extend(path.rsplit(['/', '\\']).next().map(str::to_owned));
-        }
         let line = self.line(level, &text, secrets)?;
         match self.recent.back_mut() {
             Some(last) if is_bar(&last.text) && is_bar(&line.text) => *last = line,
@@ -210,7 +233,7 @@ mod tests {
         for n in 0..3 * MOST_RECENT {
             logs.write(3.0, &format!("line {n}\n"), &secrets);
         }
-        assert!(logs.import_failed("Bad Pack"));
+        assert!(logs.imports.failed.contains_key("Bad Pack"));
         let errors = shown(&logs, Level::Error);
         assert_eq!(errors, ["Error 0.1 seconds (IMPORT FAILED): C:\\nodes\\Bad Pack"]);
         assert_eq!(shown(&logs, Level::Debug).len(), MOST_RECENT + 1);

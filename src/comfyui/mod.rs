@@ -4,6 +4,7 @@ mod api;
 mod catalog;
 mod changes;
 mod facts;
+mod imports;
 mod lines;
 mod logs;
 mod pack;
@@ -26,13 +27,15 @@ use tokio::sync::{Notify, mpsc};
 pub use api::Error;
 pub use changes::{FileChange, FileChangeKind};
 pub use facts::{HostFacts, Launch};
+pub use imports::Unloaded;
 pub use lines::OutputFile;
-pub use logs::{Level, LogLine};
+pub use logs::{Level, LogLine, Source};
 pub use runs::{Output, RunState, RunStatus};
 pub use templates::{Template, TemplateSearch};
 pub use watch::CUSTOM_NODES;
 
 use crate::canvas::catalog::Catalog;
+use crate::plan::token::Digest;
 use api::Api;
 use catalog::Loader;
 use changes::Changes;
@@ -44,6 +47,7 @@ use secrets::Secrets;
 
 /// How long news of a run may trail the reply that gave its id.
 const NEWS_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_PAGE_ERROR: usize = 500;
 
 /// Serializes as the `data` of the event that [`Event::name`] names.
 #[derive(Clone, Debug, Serialize)]
@@ -74,6 +78,8 @@ struct Shared {
     pack: Pack,
     catalog: Loader,
     heard: Mutex<Heard>,
+    page_logs: Mutex<Logs>,
+    started_up: Notify,
     changes: Mutex<Changes>,
     runs_changed: Notify,
     on_event: Box<dyn Fn(Event) + Send + Sync>,
@@ -102,6 +108,8 @@ impl Comfy {
             catalog: Loader::start(api.clone()),
             pack: Pack::new(to_pack),
             heard: Mutex::default(),
+            page_logs: Mutex::new(Logs::of_pages()),
+            started_up: Notify::new(),
             changes: Mutex::default(),
             runs_changed: Notify::new(),
             on_event: Box::new(on_event),
@@ -130,7 +138,10 @@ impl Comfy {
             Line::Log { at, text } => {
                 logs.write(at, &text, secrets).into_iter().map(Event::LogLine).collect()
             }
-            Line::StartedUp => return logs.end_startup(),
+            Line::StartedUp => {
+                logs.end_startup();
+                return self.0.started_up.notify_waiters();
+            }
             Line::Preview(preview) => return self.0.pack.deliver(preview),
             Line::Run(news) => {
                 let changed = runs.hear(news, secrets);
@@ -165,7 +176,30 @@ impl Comfy {
     pub fn pack_loaded(&self, name: &str) -> bool {
         let module = |imported: &String| name.strip_suffix(".py") == Some(imported);
         let imported = self.0.facts.imported_packs.iter().any(|it| it == name || module(it));
-        imported && !lock(&self.0.heard).logs.import_failed(name)
+        imported && !lock(&self.0.heard).logs.imports.failed.contains_key(name)
+    }
+
+    /// The packs whose import failed.
+    pub fn unloaded_packs(&self) -> Vec<Unloaded> {
+        let Heard { logs, secrets, .. } = &*lock(&self.0.heard);
+        let unloaded = |(pack, why): (&String, &String)| Unloaded {
+            pack: pack.clone(),
+            traceback: secrets.mask(why),
+        };
+        logs.imports.failed.iter().map(unloaded).collect()
+    }
+
+    /// Resolves once all that ComfyUI printed as it started has been heard.
+    pub async fn started_up(&self) {
+        let heard = self.0.started_up.notified();
+        if !lock(&self.0.heard).logs.has_started_up() {
+            heard.await;
+        }
+    }
+
+    /// Tells this start of ComfyUI from any other.
+    pub fn this_start(&self) -> Digest {
+        Digest::of(&self.0.facts.secret)
     }
 
     pub async fn search_templates(&self, q: &str, limit: usize) -> Result<TemplateSearch, Error> {
@@ -235,6 +269,36 @@ impl Comfy {
     pub fn logs(&self, least: Level, contains: Option<&str>) -> Vec<LogLine> {
         let heard = lock(&self.0.heard);
         heard.logs.read(least, contains, &heard.secrets)
+    }
+
+    /// The errors of the pages' scripts, as [`Self::logs`] gives ComfyUI's.
+    pub fn page_logs(&self, least: Level, contains: Option<&str>) -> Vec<LogLine> {
+        let heard = lock(&self.0.heard);
+        lock(&self.0.page_logs).read(least, contains, &heard.secrets)
+    }
+
+    /// Logs an error of a page's script, and gives it as it was logged.
+    pub fn log_page_error(&self, script: Option<&str>, line: u32, message: &str) -> String {
+        let place = script.map(|script| format!("{}:{line}: ", self.file_of(script)));
+        let text = format!("{}{message}", place.unwrap_or_default());
+        let text = shortened(&self.mask(&text.replace(char::is_control, " ")), LONGEST_PAGE_ERROR);
+        let at = jiff::Timestamp::now().as_duration().as_secs_f64();
+        let news =
+            lock(&self.0.page_logs).write(at, &format!("[ERROR] {text}\n"), &Secrets::default());
+        news.into_iter().map(Event::LogLine).for_each(&self.0.on_event);
+        text
+    }
+
+    /// A script's path as `node_pack` takes it, given the one that the page loaded it by.
+    fn file_of(&self, script: &str) -> String {
+        let facts = &self.0.facts;
+        let in_pack = || {
+            let (name, rest) = script.split_once("/extensions/")?.1.split_once('/')?;
+            let folder = facts.script_folders.get(name)?;
+            let folder = facts.custom_nodes.iter().find_map(|it| folder.strip_prefix(it).ok())?;
+            Some(folder.join(rest).to_string_lossy().replace('\\', "/"))
+        };
+        in_pack().unwrap_or_else(|| script.to_owned())
     }
 
     /// `text` without the secrets that runs were given.

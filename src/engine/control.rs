@@ -36,8 +36,16 @@ impl Engine {
 
     /// The plan once it has ended or needs the agent, or as it is after `patience`.
     pub async fn settled(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
-        self.wait(id, patience, |plan| {
-            plan.control.waiting == Some(Waiting::Next) && !plan.is_due()
+        let asks_at = |plan: &Plan| (plan.state() == PlanState::Proposed).then_some(plan.cursor());
+        let asked_at = self.shared.read(|state| state.plan(id).map(asks_at))?;
+        self.wait(id, patience, |plan| match plan.control.waiting {
+            Some(Waiting::Next) => !plan.is_due(),
+            // This server is about to end, and the answer would be lost.
+            Some(Waiting::Restart) => {
+                plan.restart.as_ref().is_some_and(|it| it.of == self.comfy.this_start())
+            }
+            // It has come to ask again, which the person should hear of.
+            _ => asks_at(plan) > asked_at,
         })
         .await;
         self.plan(id)

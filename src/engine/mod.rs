@@ -33,6 +33,7 @@ use self::store::history::History;
 use crate::comfyui::{self, Comfy, HostFacts};
 use crate::packs::Packs;
 use crate::plan::error::{Error, ErrorKind, Result};
+use crate::plan::review::PlanState;
 use crate::settings::Settings;
 
 pub use self::page::session::Session;
@@ -144,7 +145,21 @@ impl Engine {
 
     /// Whether a page could take a plan now.
     pub fn has_page(&self) -> bool {
-        !self.is_restarting() && self.shared.read(|it| it.pages.iter().any(Page::is_ready))
+        let is_ready = |state: &state::State| {
+            let is_settling = |plan: &record::Plan| {
+                plan.restart.is_some()
+                    && matches!(plan.state(), PlanState::Applying | PlanState::Done)
+            };
+            state.pages.iter().any(Page::is_ready) && !state.plans().any(is_settling)
+        };
+        !self.is_restarting() && self.shared.read(is_ready)
+    }
+
+    /// The packs that the restart which began this server left unloaded, and that still are.
+    pub fn left_unloaded(&self) -> Vec<comfyui::Unloaded> {
+        let mut unloaded = self.comfy.unloaded_packs();
+        self.shared.read(|state| unloaded.retain(|it| state.left_unloaded.contains(&it.pack)));
+        unloaded
     }
 
     /// Whether a plan has asked for a restart that is about to end this server.

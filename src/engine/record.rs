@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
@@ -44,10 +44,25 @@ pub struct Plan {
     pub remainder: Remainder,
     /// Another plan changed the workflow since this one was proposed.
     pub overtaken: bool,
+    pub restart: Option<Restarting>,
     pub control: Control,
 }
 
+/// What the next server must know of a plan's `restart` step. It goes once that has taken effect.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Restarting {
+    /// The start of ComfyUI that is to end.
+    pub of: Digest,
+    pub at: Timestamp,
+    /// The packs that did not load at that start either, and that no agent has written to since.
+    pub broken: BTreeSet<String>,
+    /// Whether agents have written to page scripts.
+    pub has_new_scripts: bool,
+    pub allowed_packs: BTreeSet<String>,
+}
+
 /// What grows with the number of steps. It is in memory only while the plan is under way.
+#[derive(Clone)]
 pub struct Details {
     pub review: Review,
     /// As they were submitted, but for secrets.

@@ -14,6 +14,7 @@ use super::page::snapshot::Published;
 use super::record::{Control, Details, Plan, StepResult};
 use super::store::history::{History, MOST_PLANS, Plans};
 use super::view::Brief;
+use crate::canvas::problem::Problem;
 use crate::plan::allowance::Allowances;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
@@ -21,6 +22,9 @@ use crate::plan::machine::Event;
 use crate::plan::policy::Approval;
 use crate::plan::review::{Completeness, Pace, PlanState, Review};
 use crate::plan::token::Token;
+
+/// A script may throw for each node that a plan makes.
+const MOST_LATE_WARNINGS: usize = 50;
 
 pub struct Shared {
     state: Mutex<State>,
@@ -45,6 +49,10 @@ pub struct State {
     pub runs: VecDeque<(PlanId, Vec<String>)>,
     /// What has become of the latest `restart` step, as long as this server lives.
     pub restart: Option<Restart>,
+    /// The packs that the restart which began this server left unloaded.
+    pub left_unloaded: Vec<String>,
+    /// Changes whenever ComfyUI's node types may have.
+    pub types_stamp: u32,
 }
 
 pub enum Restart {
@@ -68,6 +76,8 @@ impl Shared {
             bare_snapshot: None,
             runs: VecDeque::new(),
             restart: None,
+            left_unloaded: Vec::new(),
+            types_stamp: rand::random(),
         };
         Self { state: Mutex::new(state), changed: watch::Sender::new(()) }
     }
@@ -213,6 +223,32 @@ impl State {
             details.review.unplanned = super::record::unplanned(&details.results);
             let frame = ToPage::Unplanned { plan_id: id, changes: &details.review.unplanned };
             self.pages.send(self.plans.get(id).and_then(|plan| plan.page.as_ref()), &frame);
+        }
+    }
+
+    /// Changes what is told of a plan after its proposal, stores that, and tells its page.
+    pub fn revise(&mut self, id: &PlanId, change: impl FnOnce(&mut Details)) -> Result<()> {
+        let mut details = self.with_details(id, |_, details| details.clone())?;
+        if details.review.details == Completeness::Dropped {
+            return Ok(());
+        }
+        change(&mut details);
+        self.pages.send(self.plan(id)?.page.as_ref(), &ToPage::Details { review: &details.review });
+        if let Some(held) = self.under_way.get_mut(id) {
+            held.clone_from(&details);
+        }
+        self.history.keep_details(id, details);
+        Ok(())
+    }
+
+    /// A warning on what a step turned out to do.
+    pub fn warn(&mut self, id: &PlanId, warning: Problem) {
+        let is_news = |_: &Plan, Details { review, .. }: &Details| {
+            let alike = || review.warnings.iter().filter(|it| it.kind == warning.kind);
+            alike().count() < MOST_LATE_WARNINGS && alike().all(|it| it.message != warning.message)
+        };
+        if self.with_details(id, is_news).unwrap_or_default() {
+            self.revise(id, |details| details.review.warnings.insert(0, warning)).ok();
         }
     }
 

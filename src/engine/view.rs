@@ -62,6 +62,9 @@ pub struct PlanView {
     pub in_the_way: Vec<PlanName>,
     pub steps: Vec<Step>,
     pub results: Vec<StepResult>,
+    /// Its `restart` step has yet to take its whole effect.
+    #[serde(skip)]
+    pub is_restarting: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -143,6 +146,7 @@ impl PlanView {
             in_the_way: plan.remainder.in_the_way.clone(),
             steps: details.steps.clone(),
             results: details.results.clone(),
+            is_restarting: plan.restart.is_some(),
         }
     }
 }

@@ -45,12 +45,14 @@ impl Allowances {
         let loaded: BTreeSet<_> = changes.iter().flat_map(|it| packs_of(&it.what)).collect();
         let any_allowed = self.0.keys().map(String::as_str).find(|pack| self.allow(pack, now));
         for Change { what, .. } in changes {
-            let needed = match what {
-                What::Host(HostChange::Restart { .. }) if loaded.is_empty() => {
-                    Vec::from_iter(any_allowed)
-                }
-                What::Host(HostChange::Restart { .. }) => Vec::from_iter(loaded.iter().copied()),
-                _ => packs_of(what),
+            let runs_all = matches!(
+                what,
+                What::Host(HostChange::Restart { .. } | HostChange::ReloadPage { .. })
+            );
+            let needed = match runs_all {
+                true if loaded.is_empty() => Vec::from_iter(any_allowed),
+                true => Vec::from_iter(loaded.iter().copied()),
+                false => packs_of(what),
             };
             if !needed.is_empty() && needed.iter().all(|pack| self.allow(pack, now)) {
                 coverage.packs.extend(needed.into_iter().map(str::to_owned));
@@ -73,8 +75,8 @@ fn packs_of(what: &What) -> Vec<&str> {
     let paths = match what {
         What::Host(HostChange::File { file }) => vec![&file.path],
         What::Host(HostChange::Verify { pack, .. }) => vec![pack],
-        What::Host(HostChange::Restart { writes }) => writes.iter().map(|it| &it.path).collect(),
-        _ => Vec::new(),
+        What::Host(change) => change.writes().iter().map(|it| &it.path).collect(),
+        What::Canvas(_) => Vec::new(),
     };
     paths.into_iter().filter_map(|path| path.split('/').next()).collect()
 }

@@ -117,6 +117,22 @@ pub enum HostChange {
     Restart {
         writes: Vec<FileChange>,
     },
+    /// Runs every pack's page scripts anew, with those among `writes`.
+    ReloadPage {
+        writes: Vec<FileChange>,
+    },
+}
+
+impl HostChange {
+    /// What agents wrote to the code that it runs.
+    pub fn writes(&self) -> &[FileChange] {
+        match self {
+            Self::Verify { writes, .. }
+            | Self::Restart { writes }
+            | Self::ReloadPage { writes } => writes,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -141,9 +157,28 @@ pub fn pack_of(path: &str) -> String {
     path.split('/').next().unwrap_or_default().to_lowercase()
 }
 
-/// With no pack named, any will do.
-pub fn is_in_pack(path: &str, pack: Option<&str>) -> bool {
-    pack.is_none_or(|pack| pack_of(path) == pack_of(pack))
+/// Whether it is a page that loads this file.
+pub fn is_for_the_page(path: &str) -> bool {
+    let ending = path.rsplit_once('.').unwrap_or_default().1;
+    ["js", "mjs", "css", "html", "wasm"].iter().any(|it| it.eq_ignore_ascii_case(ending))
+}
+
+/// The code that a step runs.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Pack(&'a str),
+    PageScripts,
+    All,
+}
+
+impl Scope<'_> {
+    pub fn holds(self, path: &str) -> bool {
+        match self {
+            Self::Pack(pack) => pack_of(path) == pack_of(pack),
+            Self::PageScripts => is_for_the_page(path),
+            Self::All => true,
+        }
+    }
 }
 
 impl What {
@@ -155,6 +190,7 @@ impl What {
             Self::Canvas(_) => Effect::Edit,
             Self::Host(HostChange::File { .. }) => Effect::File,
             Self::Host(HostChange::Verify { .. } | HostChange::Restart { .. }) => Effect::Code,
+            Self::Host(HostChange::ReloadPage { .. }) => Effect::Code,
             Self::Host(HostChange::Commit { .. } | HostChange::Push { .. }) => Effect::Git,
             Self::Host(HostChange::Run { paid, .. }) if paid.is_empty() => Effect::Run,
             Self::Host(HostChange::Run { .. }) => Effect::Spend,
@@ -202,6 +238,7 @@ impl fmt::Display for What {
             }
             HostChange::Deed { sentence, .. } => f.write_str(sentence),
             HostChange::Restart { .. } => f.write_str("Restart ComfyUI"),
+            HostChange::ReloadPage { .. } => f.write_str("Reload the page"),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! proposed → approved → applying → done
 //! proposed → rejected, expired
+//! applying → proposed
 //! proposed, approved, applying → failed, aborted
 //! done, failed, aborted → rolled_back
 //! ```
@@ -43,6 +44,10 @@ pub enum Event {
     },
     /// Whatever is still out is known not to have been applied.
     Return,
+    /// The rest would do more than was shown, and waits behind a new gate.
+    AskAgain {
+        gate: Gate,
+    },
     Fail {
         failure: Failure,
         rollback: Option<UndoReport>,
@@ -197,6 +202,15 @@ impl Course {
                 self.approved_by = Some("auto".into());
                 Transition(State::approved())
             }
+            // Steps were applied, and only a plan that was stopped can be undone.
+            (Event::Reject { reason }, _) if self.cursor > 0 => {
+                self.reason = reason.clone().or(Some("The person rejected the rest.".into()));
+                Transition(State::aborted())
+            }
+            (Event::Expire { now }, Some(gate)) if *now >= gate.deadline && self.cursor > 0 => {
+                self.reason = Some("Nobody approved the rest in time.".into());
+                Transition(State::aborted())
+            }
             (Event::Reject { reason }, _) => {
                 self.reason.clone_from(reason);
                 Transition(State::rejected())
@@ -227,6 +241,10 @@ impl Course {
             Event::Return => {
                 self.sent = self.cursor;
                 Handled
+            }
+            Event::AskAgain { gate } if self.sent == self.cursor => {
+                (self.gate, self.approved_by) = (Some(gate.clone()), None);
+                Transition(State::proposed())
             }
             _ => Super,
         }

@@ -3,6 +3,7 @@
 pub mod allowance;
 pub mod change;
 pub mod error;
+pub mod excess;
 pub mod id;
 pub mod lenient;
 pub mod limits;

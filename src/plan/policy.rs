@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::change::{Effect, Effects};
@@ -26,7 +27,7 @@ pub const HOW_TO_GET_THE_KEY: &str = "Get it with `duddy key` on ComfyUI's machi
     `duddy mcp` as DUDDY_KEY.";
 
 /// Which plans wait for a person.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     waiting: Effects,
     /// Even one with no effect.
@@ -90,8 +91,22 @@ pub struct Policy {
     rules: Vec<Rule>,
 }
 
+/// What a policy says of effects. A plan keeps its proposer's, for steps that are checked again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    approval: Approval,
+    allows: Effects,
+}
+
+impl From<Terms> for Policy {
+    fn from(Terms { approval, allows }: Terms) -> Self {
+        Self { approval, rules: vec![Rule::AllowEffects(allows)], ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Rule {
+    AllowEffects(Effects),
     AllowTools(BTreeSet<String>),
     DenyTools(BTreeSet<String>),
     AllowActions(BTreeSet<(String, String)>),
@@ -176,6 +191,11 @@ impl Policy {
         &self.approval
     }
 
+    pub fn terms(&self) -> Terms {
+        let allows = Effect::ALL.into_iter().filter(|it| self.check_effects(&[*it].into()).is_ok());
+        Terms { approval: self.approval.clone(), allows: allows.collect() }
+    }
+
     pub fn is_compact(&self) -> bool {
         self.compact
     }
@@ -223,6 +243,9 @@ impl Policy {
 
     pub fn check_effects(&self, effects: &Effects) -> Result<()> {
         self.check(|rule| match rule {
+            Rule::AllowEffects(allows) => effects.difference(allows).next().map(|effect| {
+                format!("The effect \"{effect}\" is not allowed to whoever proposed the plan")
+            }),
             Rule::Preset { name, allows } => effects
                 .iter()
                 .find(|effect| !allows.contains(effect))

@@ -124,6 +124,8 @@ pub enum Waiting {
     Page,
     /// Another plan has the page, or a pack that this one needs.
     Turn,
+    /// Its `restart` step is taking effect.
+    Restart,
 }
 
 impl PlanState {

@@ -60,7 +60,10 @@ pub fn report(view: PlanView, offset: usize) -> Output {
                 answer["prompt_id"] = json!(prompt_id);
                 run = Some(FOLLOW_RUN);
             }
-            Sequel::AwaitRestart => restart = Some(Sequel::RESTARTING),
+            Sequel::AwaitRestart => {
+                advice = None;
+                restart = Some(Sequel::RESTARTING).filter(|_| view.is_restarting);
+            }
         }
     }
     let stands =
@@ -71,7 +74,8 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     if !view.in_the_way.is_empty() {
         answer["next"] = IN_THE_WAY.into();
     }
-    let restarts = restart.is_some();
+    let is_restart = |it: &StepResult| matches!(it.detail.sequel, Some(Sequel::AwaitRestart));
+    let restarts = view.results.iter().any(is_restart);
     let outputs = outputs(view.results, restarts);
     let narration = view.steps.iter().enumerate().map(|(index, step)| {
         let why = step.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
@@ -140,6 +144,10 @@ fn next(plan: &Brief) -> String {
     let page = plan.page.as_deref().unwrap_or_default();
     let workflow = plan.workflow_name.as_deref().unwrap_or_default();
     match (plan.state, plan.waiting) {
+        (PlanState::Proposed, _) if plan.cursor > 0 => format!(
+            "The rest would now do more than was shown; see `warnings`. Ask the person to click \
+             Approve again in ComfyUI (tab {page}), then call duddy_plan_status with wait_s."
+        ),
         (PlanState::Proposed, _) => format!(
             "Nothing has changed yet. Ask the person to click Approve in ComfyUI (tab {page}), then \
              call duddy_plan_status with wait_s."
@@ -152,6 +160,11 @@ fn next(plan: &Brief) -> String {
             Some(Waiting::Page) => format!("It goes on when the tab {page} connects again."),
             Some(Waiting::Turn) => {
                 "It goes on after the plan `waiting_for`. Call duddy_plan_status with wait_s."
+                    .into()
+            }
+            Some(Waiting::Restart) => {
+                "ComfyUI is restarting, and the plan goes on afterwards. Call \
+                duddy_plan_status with wait_s, and again if ComfyUI does not answer yet."
                     .into()
             }
             None => "It is under way. Call duddy_plan_status with wait_s.".into(),

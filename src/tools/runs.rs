@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Call, Caller, Nature, Output, Tool, fit};
-use crate::comfyui::{Level, OutputFile};
+use crate::comfyui::{Level, OutputFile, Source};
 use crate::plan::error::Result;
 
 pub const TOOLS: &[Tool] = &[Tool::of::<RunStatus>(), Tool::of::<GetLogs>()];
@@ -64,7 +64,7 @@ impl Call for RunStatus {
     }
 }
 
-/// The end of ComfyUI's console, start-up import failures included, oldest first.
+/// The end of ComfyUI's console, from its start, and errors of page scripts. Oldest first.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct GetLogs {
@@ -74,6 +74,9 @@ struct GetLogs {
     #[schemars(with = "Option<String>")]
     level: Option<Level>,
     contains: Option<String>,
+    /// server or page.
+    #[schemars(with = "Option<String>")]
+    source: Option<Source>,
     /// Skip this many of the latest.
     offset: Option<usize>,
 }
@@ -84,7 +87,10 @@ impl Call for GetLogs {
 
     async fn run(self, caller: &Caller) -> Result<Output> {
         let comfy = &caller.engine.comfy;
-        let all = comfy.logs(self.level.unwrap_or_default(), self.contains.as_deref());
+        let (level, contains) = (self.level.unwrap_or_default(), self.contains.as_deref());
+        let mut all = [comfy.logs(level, contains), comfy.page_logs(level, contains)].concat();
+        all.retain(|line| self.source.is_none_or(|source| source == line.source));
+        all.sort_by_key(|line| line.ts);
         let offset = self.offset.unwrap_or(0).min(all.len());
         let mut lines: Vec<_> =
             all.iter().rev().skip(offset).take(self.limit.unwrap_or(80)).collect();

@@ -65,6 +65,11 @@ impl Call for Ping {
             answer["next"] =
                 format!("Ask the person to open {} in a browser.", engine.address()).into();
         }
+        let mut unloaded = engine.left_unloaded();
+        if !unloaded.is_empty() {
+            fit::cut(&mut unloaded, 0, fit::BUDGET - 2000);
+            answer["unloaded_packs"] = json!(unloaded);
+        }
         if let Some(notice) = health.notice {
             answer["notice"] = notice.into();
         }

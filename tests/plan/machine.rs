@@ -37,6 +37,7 @@ fn event() -> impl Strategy<Value = Option<Event>> {
         12 => (0..=STEPS + 1).prop_map(|count| Event::Send { count }),
         20 => (0..=STEPS).prop_map(|index| Event::Applied { index }),
         3 => Just(Event::Return),
+        3 => Just(Event::AskAgain { gate: Gate::new(Digest::of(&"the rest"), at(DEADLINE)) }),
         1 => Just(Event::Reject { reason: None }),
         1 => (0..DEADLINE * 2).prop_map(|second| Event::Expire { now: at(second) }),
         1 => Just(Event::Fail { failure, rollback: None }),
@@ -53,7 +54,7 @@ fn is_in_contract(from: PlanState, to: PlanState) -> bool {
             (from, to),
             (Proposed, Approved | Rejected | Expired)
                 | (Approved, Applying)
-                | (Applying, Done)
+                | (Applying, Done | Proposed)
                 | (Proposed | Approved | Applying, Failed | Aborted)
                 | (Done | Failed | Aborted, RolledBack)
         )
@@ -75,6 +76,7 @@ proptest! {
         events in prop::collection::vec(event(), 0..60),
     ) {
         let mut machine = if is_gated { gated("plan") } else { Machine::new(STEPS, None) };
+        let mut is_gated = is_gated;
         let (mut offered, mut approved, mut fates) = (None, false, [Fate::Here; STEPS]);
         for event in events {
             let (before, state) = (stored(&machine), machine.state());
@@ -108,6 +110,10 @@ proptest! {
                 }
                 Event::Applied { index } => {
                     prop_assert_eq!(std::mem::replace(&mut fates[index], Fate::Applied), Fate::Out);
+                }
+                Event::AskAgain { .. } => {
+                    prop_assert!(!fates.contains(&Fate::Out));
+                    (is_gated, offered, approved) = (true, None, false);
                 }
                 Event::Return => fates[cursor..].fill(Fate::Here),
                 _ => {}
@@ -157,4 +163,17 @@ fn a_token_is_neither_stored_nor_printed() {
     let shown = format!("{offer:?} {}", stored(&machine));
     assert_eq!(token.reveal().len(), 64);
     assert!(!shown.contains(token.reveal()), "{shown}");
+}
+
+#[test]
+fn refusing_the_rest_stops_a_plan_so_that_its_applied_steps_can_be_undone() {
+    for refusal in [Event::Reject { reason: None }, Event::Expire { now: at(DEADLINE) }] {
+        let mut machine = Machine::new(STEPS, None);
+        let gate = Gate::new(Digest::of(&"the rest"), at(DEADLINE));
+        let applied = [Event::AutoApprove, Event::Send { count: 1 }, Event::Applied { index: 0 }];
+        for event in applied.into_iter().chain([Event::AskAgain { gate }, refusal]) {
+            machine.handle(&event).unwrap();
+        }
+        assert_eq!((machine.state(), machine.course().cursor), (Aborted, 1));
+    }
 }

@@ -151,6 +151,8 @@ export function hostPhrase(what: Exclude<HostChange, { kind: "file" }>): string 
       return say.deeds[what.deed]?.(what.subjects) ?? what.sentence;
     case "restart":
       return say.restarts;
+    case "reload_page":
+      return say.reloadsPage;
     case "verify":
       return say.runsCode;
     case "commit":
@@ -200,7 +202,7 @@ function hostTally(entries: Entry[]): string[] {
     else if (what.kind === "deed") {
       const subjects = [...(deeds.get(what.deed)?.subjects ?? []), ...what.subjects];
       deeds.set(what.deed, { ...what, subjects });
-    } else if (what.kind === "restart" || what.kind === "verify" || what.kind === "commit") {
+    } else if ("writes" in what || what.kind === "commit") {
       phrases.add(hostPhrase(what));
     }
   }

@@ -52,7 +52,7 @@ export function row({ lead: { what }, along }: Entry): Row {
         ...what.added.map((it) => el("ins", "", foreign(it))),
       ];
       const listed = el("span", "duddy-becomes", ...names.flatMap((it) => [" ", it]));
-      return { line: [node(what.node), " ", note(say.reshaped), listed] };
+      return { line: [node(what.node), " ", note(say.reshaped), " ", listed] };
     }
     case "add_group":
       return { line: [foreign(what.title, "duddy-name"), " ", note(say.group)] };
@@ -162,6 +162,7 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
       return { line, below: [remote, list(what.commits, (one) => [foreign(one, "duddy-path")])] };
     }
     case "verify":
+    case "reload_page":
     case "restart": {
       const writes = list(what.writes, (file) => {
         const written = fileRow(file);

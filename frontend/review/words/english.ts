@@ -63,6 +63,7 @@ export const english = {
     workflow: "Waiting for its workflow",
     page: "Waiting for the page",
     turn: "Waiting for another plan",
+    restart: "Restarting ComfyUI",
   },
   stepOf: (n: number, of: number) => `step ${number(n)} of ${number(of)}`,
   failedAt: (n: number, of: number) => `Failed at step ${number(n)} of ${number(of)}`,
@@ -88,6 +89,9 @@ export const english = {
   paidNodes: (n: number) => count(n, "paid node"),
   deeds,
   restarts: "Restarts ComfyUI",
+  reloadsPage: "Reloads this page, keeping unsaved work",
+  asksAgain: (n: number, of: number) =>
+    `${number(n)} of ${count(of, "step")} applied. The rest would now do more than you were shown.`,
   runsCode: "Runs pack code",
   commits: "Makes a commit",
   pushes: (n: number) => `Pushes ${count(n, "commit")}`,

@@ -11,6 +11,7 @@ import { deleteGroup, lineUpDots, setGroup } from "./set-group.js";
 import { move, setNode } from "./set-node.js";
 import { setWidget } from "./set-widget.js";
 import { unpack } from "./unpack.js";
+import { update } from "./update.js";
 
 /** Each op reads its effect back, and throws if there is none. The journal sees to its undo. */
 const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
@@ -19,6 +20,7 @@ const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
   disconnect,
   set_widget: setWidget,
   press,
+  update,
   move,
   set_node: setNode,
   delete: deleteNode,

@@ -197,6 +197,19 @@ impl<'a> Draft<'a> {
         widget.is_secret() || self[inner.node].widget(&inner.input).is_some_and(Widget::is_secret)
     }
 
+    /// Gives a node the sockets and widgets of `heir`. `outputs` says where each old output is now.
+    pub fn renew(&mut self, key: Key, heir: DraftNode, outputs: &[Option<usize>]) {
+        let fed = self[key].feeds.iter().filter_map(|(output, to)| {
+            Some((Outlet { node: key, output: outputs[*output]? }, to.clone()))
+        });
+        let links: Vec<_> = self.incoming(key).into_iter().chain(fed).collect();
+        links.iter().for_each(|(_, to)| _ = self.detach(to));
+        let node = &mut self[key];
+        (node.inputs, node.outputs) = (heir.inputs, heir.outputs);
+        (node.widgets, node.buttons) = (heir.widgets, heir.buttons);
+        links.into_iter().for_each(|(from, to)| self.attach(from, to, None));
+    }
+
     pub fn edge(&self, subgraph: Key, side: Role) -> Option<Key> {
         self.key(&self[subgraph].id.child(if side == Role::Entrance { "in" } else { "out" }))
     }

@@ -36,6 +36,9 @@ pub enum Edit {
         node: NodeName,
         button: String,
     },
+    UpdateNode {
+        node: NodeName,
+    },
     MoveNode {
         node: NodeName,
         pos: Point,
@@ -145,6 +148,7 @@ impl Edit {
         "disconnect",
         "set_widget",
         "press",
+        "update_node",
         "move_node",
         "delete_node",
         "set_node",

@@ -91,6 +91,7 @@ impl Edit {
                 let args = read(&["ref", "node_id", "button"])?;
                 Self::Press { node: args.node("")?, button: args.required("button", NAME)? }
             }
+            "update_node" => Self::UpdateNode { node: read(&["ref", "node_id"])?.node("")? },
             "move_node" => {
                 let args = read(&["ref", "node_id", "pos"])?;
                 Self::MoveNode { node: args.node("")?, pos: args.required("pos", POINT)? }

@@ -56,6 +56,7 @@ impl<'a> Simulation<'a> {
         }
         let (label, area) = (node.label(), node.area);
         let key = self.draft.add(node);
+        self.work_on(key);
         self.touch(key);
         let shown =
             self.show(CanvasChange::AddNode { node: label, area, inputs: vec![], outputs: vec![] });
@@ -153,6 +154,10 @@ impl<'a> Simulation<'a> {
                 message,
                 "Steps on this node are checked as they are applied.",
             );
+            return Ok(DraftNode::bare(id, name, parent));
+        }
+        if self.foresight.is_on() {
+            self.put_off(UnknownNodeType, &format!("There is no node type `{name}`."));
             return Ok(DraftNode::bare(id, name, parent));
         }
         self.doubted_types.insert(name.to_owned());

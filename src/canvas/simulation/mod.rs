@@ -5,12 +5,14 @@ mod arrange;
 mod bundles;
 mod create;
 mod expect;
+mod foresight;
 mod groups;
 mod joining;
 mod links;
 mod names;
 mod nodes;
 mod placement;
+mod renew;
 mod review;
 mod rewire;
 mod rows;
@@ -110,6 +112,7 @@ pub struct Simulation<'a> {
     layout_work: usize,
     arrangements: usize,
     differ: WordDiffer,
+    foresight: foresight::Foresight,
 }
 
 enum Mark {
@@ -153,6 +156,7 @@ impl<'a> Simulation<'a> {
             layout_work: 0,
             arrangements: 0,
             differ: WordDiffer::default(),
+            foresight: foresight::Foresight::default(),
         }
     }
 
@@ -170,6 +174,7 @@ impl<'a> Simulation<'a> {
                 self.node(node).and_then(|key| self.set_widget(key, widget, value))
             }
             Edit::Press { node, button } => self.press(node, button),
+            Edit::UpdateNode { node } => self.update_node(node),
             Edit::MoveNode { node, pos } => self.move_node(node, *pos),
             Edit::DeleteNode { node, bridge } => self.delete_node(node, *bridge),
             Edit::SetNode { node, properties, settings } => {
@@ -188,6 +193,7 @@ impl<'a> Simulation<'a> {
                 self.set_widget_text(node.as_ref(), widget, text)
             }
         };
+        self.foresight.end_step();
     }
 
     /// Passes over a step that did not parse, so that later ones are not blamed for its fault.
@@ -217,7 +223,7 @@ impl<'a> Simulation<'a> {
         self.problems.sort_by_key(|problem| problem.step);
         self.warnings.sort_by_key(|warning| warning.step);
         Simulated {
-            refs: self.given_refs(),
+            refs: self.refs_to_keep(),
             secrets,
             edits: self.changes.iter().any(Option::is_some),
             changes: self.net_changes(),
@@ -274,6 +280,10 @@ impl<'a> Simulation<'a> {
     }
 
     fn refuse(&mut self, kind: ProblemKind, message: String, hint: impl Hint<'a>) -> Refused {
+        if self.foresight.may_mend(kind) {
+            self.put_off(kind, &message);
+            return Refused;
+        }
         let problem = self.problem(kind, message, hint);
         self.problems.push(problem);
         Refused
@@ -286,6 +296,10 @@ impl<'a> Simulation<'a> {
 
     /// Refuses, unless the plan is an import.
     fn object(&mut self, kind: ProblemKind, message: String, hint: impl Hint<'a>) -> Checked {
+        if self.foresight.may_mend(kind) {
+            self.put_off(kind, &message);
+            return Ok(());
+        }
         if !self.context.as_loading {
             return Err(self.refuse(kind, message, hint));
         }

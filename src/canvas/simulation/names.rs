@@ -62,6 +62,7 @@ impl Simulation<'_> {
             ));
         }
         self.expect_identity(key);
+        self.work_on(key);
         Ok(key)
     }
 

@@ -48,7 +48,12 @@ impl<'a> Simulation<'a> {
             return;
         }
         let like = node.model.map(|it| it.id.clone());
-        let recipe = Recipe { node_type: node.node_type.clone(), like, values: values.clone() };
+        let recipe = Recipe {
+            node_type: node.node_type.clone(),
+            like,
+            values: values.clone(),
+            renewed: false,
+        };
         let Some(Specimen { node: shape, .. }) = self.specimen(recipe) else { return };
 
         let node = &mut self.draft[key];

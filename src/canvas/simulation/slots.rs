@@ -133,6 +133,10 @@ impl Simulation<'_> {
         if is_opaque {
             return Ok(name);
         }
+        if self.foresight.is_on() && node.is_from_pack() {
+            self.put_off(kind, &format!("{label} has no {what} `{name}`."));
+            return Ok(name);
+        }
         let may_come_later = node.field(&name).is_some_and(|field| field.row.is_some())
             || brought_by(node.specs(), &name).is_some();
         let may_change = may_come_later || node.spec.is_none() || node.role == Role::Primitive;

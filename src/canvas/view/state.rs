@@ -46,6 +46,9 @@ pub struct CanvasView {
     members: IndexMap<String, Vec<NodeId>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unknown_ids: Vec<NodeId>,
+    /// Their type has changed since they were made: `update_node` brings each up to date.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    outdated: Vec<NodeId>,
     #[serde(flatten)]
     body: Option<Body>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,6 +114,7 @@ impl CanvasView {
             nodes_in_subgraphs: real().count() - roots.len(),
             selected: Budget(200).take(canvas.selected.iter().cloned()),
             unknown_ids: Budget(200).take(unknown_ids.cloned()),
+            outdated: Budget(400).take(canvas.outdated.iter().cloned()),
             ..Self::default()
         };
         if focus.include_graph

@@ -36,7 +36,7 @@ impl From<Applied> for StepResult {
 fn on_canvas(action: &Action) -> Option<&CanvasStep> {
     match action {
         Action::Canvas(step) => Some(step),
-        Action::Host(_) => None,
+        Action::Host(_) | Action::Rest(_) => None,
     }
 }
 
@@ -121,7 +121,7 @@ impl Driver {
     }
 
     fn would_complete(&self, results: &[Applied]) -> bool {
-        results.last().is_some_and(|last| last.index + 1 == self.actions.len())
+        results.last().is_some_and(|last| Some(last.index + 1) == self.look(Plan::step_count))
     }
 
     fn record(&self, results: Vec<Applied>) -> Result<()> {

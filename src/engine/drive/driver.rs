@@ -33,6 +33,8 @@ pub struct Driver {
     pub turn: Option<Claim>,
     /// The page's connection over which steps were last sent.
     pub connection: Option<u64>,
+    /// Whether what its steps expect of the host has been checked as a whole.
+    pub(super) is_checked: bool,
 }
 
 impl Driver {
@@ -46,7 +48,8 @@ impl Driver {
             let (plan, actions): (_, Arc<[Action]>) =
                 (state.plan(&id)?, state.history.actions(&id)?);
             let is_large = state.history.is_large(&id);
-            if !is_large {
+            // The server that follows a restart needs them.
+            if !is_large && !matches!(actions.last(), Some(Action::Rest(_))) {
                 state.history.remove_actions(&id);
             }
             Ok(Some(Self {
@@ -60,6 +63,7 @@ impl Driver {
                 pacer: Pacer::new(plan.pace, plan.step_count()),
                 turn: None,
                 connection: None,
+                is_checked: false,
             }))
         })
     }

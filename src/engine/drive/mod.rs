@@ -5,6 +5,8 @@ mod driver;
 mod ending;
 mod pace;
 mod recovery;
+mod restart;
+mod turn;
 mod waiting;
 
 use self::driver::{Driver, Moved};
@@ -17,6 +19,7 @@ use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
 use crate::plan::outcome::Failure;
+use crate::plan::review::PlanState;
 
 impl Engine {
     pub(super) fn drive(&self, id: PlanId) {
@@ -38,23 +41,29 @@ impl Engine {
 }
 
 async fn drive(engine: Engine, id: PlanId) -> Result<()> {
-    waiting::await_decision(&engine, &id).await;
-    let Some(mut driver) = Driver::take_up(engine, id)? else { return Ok(()) };
-    while let Some(cursor) = driver.look(Plan::cursor) {
-        match driver.advance(cursor).await {
-            Ok(()) => {}
-            Err(Setback::NotShown) => waiting::await_hello().await,
-            Err(Setback::Stopped) => driver.abort(),
-            Err(Setback::Failed { failure, outcome, keeps_earlier }) => {
-                driver.fail(failure, *outcome, keeps_earlier).await;
+    // A plan that asks again waits as it did at first.
+    let due = |plan: &Plan| (plan.state() != PlanState::Proposed).then_some(plan.cursor());
+    loop {
+        waiting::await_decision(&engine, &id).await;
+        let Some(mut driver) = Driver::take_up(engine.clone(), id.clone())? else { return Ok(()) };
+        while let Some(cursor) = driver.look(due).flatten() {
+            match driver.advance(cursor).await {
+                Ok(()) => {}
+                Err(Setback::NotShown) => waiting::await_hello().await,
+                Err(Setback::Stopped) => driver.abort(),
+                Err(Setback::Failed { failure, outcome, keeps_earlier }) => {
+                    driver.fail(failure, *outcome, keeps_earlier).await;
+                }
             }
         }
     }
-    Ok(())
 }
 
 impl Driver {
     async fn advance(&mut self, cursor: usize) -> Moved {
+        if matches!(self.actions[cursor], Action::Rest(_)) {
+            return self.go_on(cursor).await;
+        }
         if let Some(pause) = self.pacer.pause() {
             tokio::time::timeout(pause, self.cancellation.cancelled()).await.ok();
         }
@@ -68,12 +77,13 @@ impl Driver {
             let message = "Another plan changed the graph while this run waited. Propose it again.";
             return Err(Setback::stale(message));
         }
-        if cursor == 0 {
-            Action::check(&actions, &self.engine).await?;
+        if !std::mem::replace(&mut self.is_checked, true) {
+            Action::check(&actions[cursor..], &self.engine).await?;
         }
         match &actions[cursor] {
             Action::Canvas(_) => self.apply_batch(cursor).await,
             Action::Host(step) => self.apply_alone(cursor, step).await,
+            Action::Rest(_) => unreachable!("it was checked again above"),
         }
     }
 

@@ -19,19 +19,28 @@ use crate::plan::review::PlanState;
 const RECOUNT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
 impl Engine {
-    /// A plan that waited waits on. One that was under way has failed.
+    /// A plan that waited waits on. One that was under way has failed, unless it restarted ComfyUI.
     pub(in crate::engine) fn recover(&self) {
         let unfinished = |state: &State| Vec::from_iter(state.unfinished().map(|it| it.id.clone()));
         let waiting = self.shared.edit(|state| {
+            let is_void = |plan: &Plan| plan.restart.is_some() && !self.has_restarted_for(plan);
+            state.update_each(is_void, |plan| plan.restart = None);
+            for plan in state.plans().filter(|it| it.restart.is_some() && it.state().has_ended()) {
+                let (engine, id) = (self.clone(), plan.id.clone());
+                tokio::spawn(async move { engine.settle_restart(&id).await });
+            }
             for id in unfinished(state) {
                 let found = state.with_details(&id, |plan, details| {
                     // The policy may have been tightened for this very start.
                     let refusal = details.check_policy(&self.settings.policy).err();
                     let aborted = refusal.map(|it| Event::Abort { reason: Some(it.message) });
                     let waited = plan.state() == PlanState::Proposed && plan.gated;
+                    let goes_on = waited || plan.restart.is_some();
                     let events =
-                        if waited { Vec::from_iter(aborted) } else { cut_off(plan, details) };
-                    (events, Control::of(&details.review))
+                        if goes_on { Vec::from_iter(aborted) } else { cut_off(plan, details) };
+                    let allowed_packs =
+                        plan.restart.iter().flat_map(|it| it.allowed_packs.clone()).collect();
+                    (events, Control { allowed_packs, ..Control::of(&details.review) })
                 });
                 let (events, control) = found.unwrap_or_else(|error| {
                     (vec![Event::Abort { reason: Some(error.message) }], Control::default())

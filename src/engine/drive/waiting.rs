@@ -106,7 +106,7 @@ impl Driver {
         self.engine.claim(&self.id, resources, &self.cancellation).await.ok_or(Setback::Stopped)
     }
 
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Moved<T> {
+    pub(super) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Moved<T> {
         self.cancellation.run_until_cancelled(work).await.ok_or(Setback::Stopped)
     }
 
@@ -130,7 +130,7 @@ impl Driver {
         Setback::Stopped
     }
 
-    fn report(&self, waiting: Option<Waiting>) {
+    pub(super) fn report(&self, waiting: Option<Waiting>) {
         self.amend(|plan| plan.control.waiting = waiting);
     }
 }

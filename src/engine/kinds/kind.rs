@@ -14,7 +14,7 @@ use crate::engine::page::pages::PageKey;
 use crate::engine::page::sight::Sight;
 use crate::engine::record::Outcome;
 use crate::packs;
-use crate::plan::change::{Change, Effect, HostChange, What};
+use crate::plan::change::{Change, Effect, FileChange, HostChange, Scope, What};
 use crate::plan::error::{Error, ErrorKind};
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::outcome::Failure;
@@ -30,6 +30,11 @@ pub trait Kind: Serialize + DeserializeOwned {
     const ON_PAGE: bool = false;
 
     type Args: DeserializeOwned;
+
+    /// Whether it changes what later steps will find, so that they are checked again after it.
+    fn turns(_args: &Self::Args) -> bool {
+        false
+    }
 
     /// Changes nothing, and shows the trial all that `apply` will change.
     async fn prepare(args: &Self::Args, trial: &mut Trial<'_>) -> Result<Self, Refusal>;
@@ -63,6 +68,10 @@ pub struct Trial<'a> {
     pub sight: Option<&'a Sight>,
     pub step: usize,
     pub step_count: usize,
+    /// The plan, if it is under way and its later steps are being checked again.
+    pub plan: Option<&'a PlanId>,
+    /// The step follows a turn, which may mend what is wrong with it now. It is prepared again then.
+    pub is_foreseen: bool,
     /// What the steps so far will change on the host, or through another plan's undo.
     pub changes: Vec<Change>,
     /// The tools, with their actions, whose rules the plan must obey too.
@@ -112,6 +121,11 @@ impl Trial<'_> {
     pub fn show_deed(&mut self, deed: &str, effect: Effect, subjects: &[String], sentence: &str) {
         let (deed, subjects, sentence) = (deed.into(), subjects.into(), sentence.into());
         self.show(What::Host(HostChange::Deed { deed, effect, subjects, sentence }));
+    }
+
+    /// To be shown with a step that runs that code. The plan's own writes are shown as its steps.
+    pub async fn unseen_writes(&self, scope: Scope<'_>) -> Result<Vec<FileChange>, Error> {
+        self.engine.unseen_writes(scope, self.plan).await
     }
 
     pub fn invalid(&self, cause: impl Into<String>) -> Refusal {

@@ -1,10 +1,12 @@
 //! The kinds of step. Edits of the canvas go to the page in batches; each other kind is a file here.
 
 pub(super) mod kind;
+pub(super) mod rest;
 
 use serde::{Deserialize, Serialize};
 
 use self::kind::{Job, Kind, Refusal, Setback, Trial};
+use self::rest::Rest;
 use super::Engine;
 use super::claims::Resource;
 use super::record::Outcome;
@@ -19,6 +21,7 @@ use crate::plan::step::{Step, invalid};
 mod interrupt;
 mod note;
 mod pack;
+mod reload_page;
 mod restart;
 mod rollback;
 mod run;
@@ -28,6 +31,7 @@ kinds! {
     "interrupt" => Interrupt(interrupt::Interrupt),
     "node_pack" => NodePack(pack::NodePack),
     "restart" => Restart(restart::Restart),
+    "reload_page" => ReloadPage(reload_page::ReloadPage),
     "rollback" => Rollback(rollback::Rollback),
     "note" => Note(note::Note),
 }
@@ -46,6 +50,7 @@ impl Action {
         match self {
             Self::Canvas(_) => true,
             Self::Host(step) => step.needs_page(),
+            Self::Rest(_) => false,
         }
     }
 }
@@ -67,6 +72,8 @@ macro_rules! kinds {
         pub(super) enum Action {
             Canvas(CanvasStep),
             Host(HostAction),
+            /// In the place of all the steps after a turn.
+            Rest(Box<Rest>),
         }
 
         #[derive(Serialize, Deserialize)]
@@ -93,6 +100,13 @@ macro_rules! kinds {
                 match self {
                     Self::Edit(_) => true,
                     $(Self::$variant(_) => <$kind>::ON_PAGE,)*
+                }
+            }
+
+            pub fn turns(&self) -> bool {
+                match self {
+                    Self::Edit(_) => false,
+                    $(Self::$variant(args) => <$kind>::turns(args),)*
                 }
             }
 

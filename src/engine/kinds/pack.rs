@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::engine::claims::Resource;
 use crate::engine::record::{Outcome, Sequel};
 use crate::packs::{Answer, PackStep, Request, StepError};
-use crate::plan::change::{HostChange, What, pack_of};
+use crate::plan::change::{HostChange, Scope, What, pack_of};
 use crate::plan::outcome::Failure;
 use crate::plan::token::Digest;
 
@@ -48,7 +48,7 @@ impl Kind for NodePack {
         let mut shown = Vec::new();
         for mut change in step.changes() {
             if let HostChange::Verify { pack, writes } = &mut change {
-                *writes = trial.engine.unseen_writes(Some(pack), None).await?;
+                *writes = trial.unseen_writes(Scope::Pack(pack)).await?;
                 shown.extend(writes.iter().map(Digest::of));
             }
             trial.show(What::Host(change));
@@ -66,7 +66,7 @@ impl Kind for NodePack {
     async fn apply(&self, job: &mut Job<'_>) -> Result<Outcome, Setback> {
         let engine = job.engine;
         if let Some(pack) = self.step.runs_code_of() {
-            engine.let_code_run(job.plan, Some(&pack), &self.shown).await?;
+            engine.let_code_run(job.plan, Scope::Pack(&pack), &self.shown).await?;
         }
         let step = self.step.clone();
         let originals = engine.with_packs(move |packs| packs.undo_record(&step)).await?;

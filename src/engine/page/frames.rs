@@ -99,6 +99,15 @@ pub enum FromPage {
     Follow {
         on: bool,
     },
+    /// An error in one of the page's scripts, with secrets masked.
+    Fault {
+        /// The path that the script was loaded by.
+        script: Option<String>,
+        line: u32,
+        message: String,
+        /// The plan and the step that caused it.
+        cause: Option<(PlanId, usize)>,
+    },
     /// Asks for `agent_key`, to connect an agent from another machine.
     ShowAgentKey,
     /// Asks for `guide`, once the wish is granted.
@@ -166,6 +175,8 @@ pub enum ToPage<'a> {
         page_label: String,
         version: &'a str,
         build: &'a str,
+        /// Differs from the last one if ComfyUI's node types may.
+        types_stamp: u32,
         #[serde(flatten)]
         standing: Standing,
     },
@@ -216,6 +227,11 @@ pub enum ToPage<'a> {
     /// Ends the `apply` request of this plan at the next step boundary.
     Halt {
         plan_id: &'a PlanId,
+    },
+    /// These node types were loaded anew, or are gone.
+    Types {
+        names: &'a [String],
+        stamp: u32,
     },
     /// To a page that follows.
     Allowances {
@@ -278,6 +294,9 @@ pub enum Request<'a> {
     PreviewUndo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle },
     /// Queues the workflow as the Run button does. Answered by `queued`.
     Queue { plan_id: &'a PlanId, workflow: &'a WorkflowHandle, count: u32 },
+    /// Unless it `is_needed`, only for scripts that have come or gone. Answered by `reloading`, or
+    /// else `finished`.
+    Reload { plan_id: &'a PlanId, step: usize, is_needed: bool },
     /// Reads a saved workflow without touching the canvas. Answered by `decoded`.
     Decode { workflow: &'a Value },
     /// A whole text value, of the one selected node by default. Answered by `text`.
@@ -300,6 +319,7 @@ pub enum Reply {
         specimens: Vec<Option<Specimen>>,
     },
     Finished,
+    Reloading,
     /// By `halt`, Stop or Ctrl+Z.
     Halted,
     /// The page shows another workflow. Steps without a result were not started.

@@ -4,6 +4,7 @@ pub mod frames;
 pub mod link;
 mod mirror;
 pub mod pages;
+pub(super) mod reload;
 pub mod selection;
 pub(super) mod session;
 pub(super) mod sight;

@@ -5,6 +5,7 @@ use super::link::{Answer, Outbox};
 use super::pages::{Page, PageKey};
 use super::snapshot::Published;
 use crate::VERSION;
+use crate::canvas::problem::{Problem, ProblemKind};
 use crate::engine::Engine;
 use crate::engine::record::{Details, Plan, STOPPED};
 use crate::engine::state::State;
@@ -130,6 +131,15 @@ impl Session {
                         .for_each(|it| self.outbox.send(it));
                 }
             }
+            FromPage::Fault { script, line, message, cause } => {
+                let text = engine.comfy.log_page_error(script.as_deref(), line, &message);
+                if let Some((id, step)) = cause {
+                    self.check_ownership(&key, &id)?;
+                    let message = format!("A page script failed: {text}");
+                    let warning = Problem::new(step, ProblemKind::StepFailed, message);
+                    engine.shared.edit(|state| state.warn(&id, warning));
+                }
+            }
             // Answered above, and by the server, which holds the keys.
             FromPage::Register { .. } | FromPage::ShowAgentKey | FromPage::Guide { .. } => {}
         }
@@ -169,6 +179,7 @@ impl Session {
             page_label: id.label(),
             version: VERSION,
             build: env!("DUDDY_PAGE_BUILD"),
+            types_stamp: self.engine.shared.read(|state| state.types_stamp),
             standing: self.engine.standing(),
         });
         Ok(())

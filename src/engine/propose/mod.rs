@@ -248,6 +248,7 @@ impl Engine {
             machine: Machine::new(proposal.steps.len(), gate),
             remainder: Remainder::default(),
             overtaken: false,
+            restart: None,
             control: Control {
                 allowed_packs: clearance.unwrap_or_default().packs,
                 ..Control::of(&review)

@@ -13,6 +13,7 @@ use crate::canvas::simulation::{Context, Simulated, Simulation};
 use crate::canvas::specimen::{Moulds, Specimens};
 use crate::engine::Engine;
 use crate::engine::kinds::kind::{Refusal, Trial};
+use crate::engine::kinds::rest::Rest;
 use crate::engine::kinds::{Action, Intent};
 use crate::engine::page::sight::Sight;
 use crate::engine::record::{Plan, Refs};
@@ -20,7 +21,7 @@ use crate::engine::state::State;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
 use crate::plan::id::{PlanId, WorkflowHandle};
-use crate::plan::policy::Policy;
+use crate::plan::policy::{Policy, Terms};
 use crate::plan::step::Step;
 
 /// A widget that a value brings may bring others in turn.
@@ -31,11 +32,14 @@ pub struct Parsed<'a> {
     steps: &'a [Step],
     intents: Vec<Option<Intent>>,
     pub problems: Vec<Problem>,
+    terms: Terms,
+    /// Set if these are the steps that a plan under way has left.
+    pub plan: Option<&'a PlanId>,
 }
 
 #[derive(Default)]
 pub struct Prepared {
-    /// One for each step, unless there are problems.
+    /// One for each step up to the first turn and one for the rest, unless there are problems.
     pub(in crate::engine) actions: Vec<Action>,
     pub changes: Vec<Change>,
     pub effects: Effects,
@@ -64,7 +68,7 @@ impl<'a> Parsed<'a> {
             })?;
             intents.push(intent);
         }
-        Ok(Self { steps, intents, problems })
+        Ok(Self { steps, intents, problems, terms: policy.terms(), plan: None })
     }
 
     pub(in crate::engine) fn intents(&self) -> impl Iterator<Item = (usize, &Intent)> {
@@ -97,6 +101,28 @@ impl<'a> Parsed<'a> {
         })
     }
 
+    /// The step after the first turn, if there is one.
+    fn first_foreseen(&self) -> Option<usize> {
+        let turn = self.intents().find(|(_, intent)| intent.turns());
+        turn.map(|(index, _)| index + 1).filter(|next| *next < self.steps.len())
+    }
+
+    /// What is prepared of the steps after a turn served only to show them.
+    fn set_aside_foreseen(&self, actions: &mut Vec<Action>, canvas: &Canvas) {
+        let Some(first) = self.first_foreseen().filter(|it| *it < actions.len()) else { return };
+        let expects = actions.drain(first..).flat_map(|action| match action {
+            Action::Canvas(step) => step.expects,
+            _ => Vec::new(),
+        });
+        let rest = Rest {
+            expects: expects.collect(),
+            steps: self.steps[first..].to_vec(),
+            selected: canvas.selected.clone(),
+            terms: self.terms.clone(),
+        };
+        actions.push(Action::Rest(rest.into()));
+    }
+
     fn simulate(&self, canvas: &Canvas, catalog: &Catalog, context: Context<'_>) -> OnCanvas {
         let mut simulation = Simulation::new(canvas, catalog, context);
         let mut paid = BTreeMap::new();
@@ -107,6 +133,7 @@ impl<'a> Parsed<'a> {
                     paid.insert(index, simulation.paid_nodes());
                     simulation.run();
                 }
+                Some(intent) if intent.turns() && index + 1 < self.steps.len() => simulation.turn(),
                 Some(_) => {}
                 None => simulation.skip(index, &self.steps[index].args),
             }
@@ -172,6 +199,8 @@ impl Engine {
             sight,
             step: 0,
             step_count: parsed.steps.len(),
+            plan: parsed.plan,
+            is_foreseen: false,
             changes: Vec::new(),
             calls: Vec::new(),
             paid,
@@ -189,7 +218,9 @@ impl Engine {
                 Err(Refusal::Step(problem)) => prepared.problems.push(problem),
                 Err(Refusal::Plan(error)) => return Err(error),
             }
+            trial.is_foreseen |= intent.turns();
         }
+        parsed.set_aside_foreseen(&mut prepared.actions, canvas);
         let Trial { changes, calls, mut paid, .. } = trial;
         prepared.changes.extend(changes);
         prepared.calls = calls;

@@ -99,6 +99,8 @@ pub struct Head {
     pub canvas: Option<Canvas>,
     pub in_the_way: Vec<PlanName>,
     pub overtaken: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<record::Restarting>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -220,6 +222,7 @@ impl Head {
             }),
             in_the_way: plan.remainder.in_the_way.clone(),
             overtaken: plan.overtaken,
+            restart: plan.restart.clone(),
         }
     }
 
@@ -259,6 +262,7 @@ impl Head {
             machine: Machine::resume(life.state, course),
             remainder: Remainder { canvas, in_the_way: self.in_the_way, ..Remainder::default() },
             overtaken: self.overtaken,
+            restart: self.restart,
             control: Control::default(),
         }
     }

@@ -144,6 +144,7 @@ impl Migration<'_> {
             }),
             in_the_way: Vec::new(),
             overtaken: course.overtaken,
+            restart: None,
         };
         self.put(&key::head(id), &head)
     }

@@ -85,9 +85,17 @@ impl History {
     }
 
     pub fn add(&self, plan: &Plan, details: Details, actions: &impl Serialize) {
-        self.disk.put(key::body(&plan.id), &Body::of(details));
-        self.disk.put(key::actions(&plan.id), actions);
+        self.keep_details(&plan.id, details);
+        self.keep_actions(&plan.id, actions);
         self.keep(plan);
+    }
+
+    pub fn keep_details(&self, id: &PlanId, details: Details) {
+        self.disk.put(key::body(id), &Body::of(details));
+    }
+
+    pub fn keep_actions(&self, id: &PlanId, actions: &impl Serialize) {
+        self.disk.put(key::actions(id), actions);
     }
 
     pub fn keep(&self, plan: &Plan) {

@@ -62,7 +62,11 @@ impl History {
             match &mut change.what {
                 What::Host(HostChange::File { file }) => file.diff.clear(),
                 What::Host(HostChange::Commit { diff, .. }) => diff.clear(),
-                What::Host(HostChange::Verify { writes, .. } | HostChange::Restart { writes }) => {
+                What::Host(
+                    HostChange::Verify { writes, .. }
+                    | HostChange::Restart { writes }
+                    | HostChange::ReloadPage { writes },
+                ) => {
                     writes.iter_mut().for_each(|file| file.diff.clear());
                 }
                 _ => {}
