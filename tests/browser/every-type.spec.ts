@@ -126,7 +126,7 @@ async function change(board: Board): Promise<Step[]> {
       if (typeof value === "number") return value + (value + step2 > max ? -step2 : step2);
       return typeof value === "boolean"
         ? !value
-        : typeof value === "string"
+        : typeof value === "string" && !/^[[{]/.test(value)
           ? `${value}1`
           : undefined;
     };

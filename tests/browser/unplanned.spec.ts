@@ -107,6 +107,15 @@ test("a write with no effect is never a silent success", async ({ board }) => {
   expect(await outcomeOf(set("panel", "Enable Nobody", false))).toContain("changed no node");
 });
 
+test("a menu that adds its choice to a text is done, and tells of the text", async ({ board }) => {
+  await board.build([create("TestPicks", "picks", { widgets: { text: "a " } })]);
+  await board.roundTrip([set("picks", "word", "fox")], (prompt, view) => {
+    expect(prompt[board.ids.picks].inputs.text).toBe("a fox");
+    expect(JSON.stringify(view.unplanned)).toContain("a fox");
+    expect(view.outputs[0].adjusted[0]).toContain("is a menu");
+  });
+});
+
 test("a button may neither queue a run nor leave a menu open", async ({ board, page }) => {
   await board.build([...CHAIN, create("TestStack", "stack"), create("TestRows", "rows")]);
   const runs: string[] = [];

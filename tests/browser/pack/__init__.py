@@ -88,6 +88,7 @@ NODE_CLASS_MAPPINGS = {
         {"act": (["rest", "retitle", "mute later", "cut", "cut later", "delete"],)}
     ),
     "TestKeeps": node({"level": number(0, 100)}),
+    "TestPicks": node({"text": text(), "word": (["Pick a word", "fox", "owl"],)}),
     "TestStubborn": node({"level": number(0, 100), "unsent": number(0, 100)}),
 }
 WEB_DIRECTORY = "web"

@@ -128,6 +128,16 @@ const habits = {
     });
   },
 
+  /** Its menu adds the choice to the text, and goes on showing its caption. */
+  TestPicks(node) {
+    Object.defineProperty(widget(node, "word"), "value", {
+      get: () => "Pick a word",
+      set(word) {
+        if (word !== "Pick a word") widget(node, "text").value += word;
+      },
+    });
+  },
+
   /** Edits other nodes, at once or later. */
   TestMeddles(node) {
     afterCall(widget(node, "act"), "callback", (act) => {
