@@ -132,7 +132,11 @@ export interface ComfyApp {
   configuringGraph: boolean;
   getNodeDefs(): Promise<Record<string, NodeDefinition>>;
   registerNodeDef(type: string, definition: unknown): Promise<void>;
-  queuePrompt(position: number, count?: number, options?: QueueOptions): Promise<boolean>;
+  queuePrompt(
+    position: number,
+    count?: number,
+    options?: QueueOptions | string[],
+  ): Promise<boolean>;
   loadGraphData(...args: unknown[]): Promise<unknown>;
   graphToPrompt(graph?: LGraph): Promise<{ workflow: unknown; output: unknown }>;
 }

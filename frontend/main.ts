@@ -7,6 +7,7 @@ import { decodeWorkflows } from "./import/index.js";
 import { showSpecimens } from "./import/specimen.js";
 import { restoreRecords } from "./journal/records.js";
 import { Link } from "./link.js";
+import { drawPictures } from "./picture/index.js";
 import { showPlans } from "./review/index.js";
 import { shareSelection } from "./selection/index.js";
 import { applyPlans } from "./steps/index.js";
@@ -19,6 +20,7 @@ decodeWorkflows(link);
 showSpecimens(link);
 followTypes(link);
 reportFaults(link);
+drawPictures(link);
 const review = showPlans(link);
 
 app.registerExtension({

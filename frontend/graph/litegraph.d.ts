@@ -29,6 +29,7 @@ export interface LWidget {
   mouse?(event: PointerEvent, pos: Pair, node: LGraphNode): unknown;
   /** The `control_after_generate` widget of a seed. */
   linkedWidgets?: LWidget[];
+  beforeQueued?: unknown;
   afterQueued?: unknown;
   callback?: (value: unknown, ...rest: unknown[]) => unknown;
   setValue?(value: unknown, context: { node: LGraphNode; canvas: LGraphCanvas }): void;
@@ -99,6 +100,7 @@ export interface SavedNode {
 
 /** An entry of `/object_info`. */
 export interface NodeDefinition {
+  api_node?: boolean;
   python_module?: string;
   display_name?: string;
   input?: Partial<Record<"required" | "optional", Record<string, unknown>>>;
@@ -143,6 +145,8 @@ export interface LGraphNode {
   /** Set on the red stand-in for a type that is not installed. */
   last_serialization?: SavedNode;
   has_errors?: boolean;
+  /** The pictures that it shows. */
+  imgs?: unknown[];
   ignore_remove?: boolean;
   onGraphConfigured?(): void;
   onAfterGraphConfigured?(): void;

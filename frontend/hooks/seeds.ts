@@ -30,7 +30,7 @@ export function changedByRun(vertex: Vertex, widget: string, since: number): boo
 }
 
 /** The control may sit on the widget, on a primitive that feeds it, or inside its subgraph. */
-function isControlled(vertex: Vertex, name: string): boolean {
+export function isControlled(vertex: Vertex, name: string): boolean {
   const socket = inputOf(vertex, name);
   const source = socket?.link && sourceOf(vertex, socket.link);
   if (source?.node?.type === PRIMITIVE) return isControlled(source, "value");

@@ -4,6 +4,7 @@ import type { ComfyCommand, ComfyExtension } from "../comfy.js";
 import type { Link } from "../link.js";
 import { el } from "./dom.js";
 import { Plans } from "./plans.js";
+import { followGalleries } from "./results/gallery.js";
 import { settings } from "./settings.js";
 import { addSidebar, toggleSidebar } from "./sidebar/sidebar.js";
 import { markTitle, showLabel } from "./tab.js";
@@ -14,6 +15,7 @@ const STYLESHEETS = [
   "theme.css",
   "toast/toast.css",
   "changes/changes.css",
+  "results/results.css",
   "sidebar/sidebar.css",
   "sidebar/guide.css",
 ];
@@ -32,6 +34,7 @@ export function showPlans(link: Link): Partial<ComfyExtension> {
   const plans = new Plans(link);
   const toast = new Toast(link, plans);
   markTitle(plans);
+  followGalleries(link);
 
   const commands = Object.entries(COMMANDS).map(
     ([id, name]): ComfyCommand => ({

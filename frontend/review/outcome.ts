@@ -7,6 +7,7 @@ import type { Tone } from "./changes/digest.js";
 import { unplannedList } from "./changes/list.js";
 import { type Child, el, foreign, icon, paged } from "./dom.js";
 import { isUnfinished, type Plan, type Plans } from "./plans.js";
+import { results } from "./results/gallery.js";
 import { words } from "./words/index.js";
 
 /** A plan's state, or what has become of it since it ended. */
@@ -108,6 +109,7 @@ export function outcome(plan: Plan): Child[] {
         el("li", "", el("q", "", foreign(title))),
       ),
     isLeftForLater && el("p", "duddy-muted", say.staysUndoable),
+    cursor > 0 && results(plan.review),
     can_undo && unplannedList(plan.review.unplanned),
     undo_forgotten && el("p", "duddy-muted", say.undoForgotten),
     refusal,

@@ -23,7 +23,8 @@ export function watchAutoQueue(): void {
     return true;
   });
   intercept(app, "queuePrompt", async (queue, _app, _position, _count, options) => {
-    if (options?.intent?.trigger_source !== "auto_queue" || !isHeld()) return queue();
+    const source = Array.isArray(options) ? undefined : options?.intent?.trigger_source;
+    if (source !== "auto_queue" || !isHeld()) return queue();
     owed.next = queue;
     return false;
   });

@@ -46,9 +46,11 @@ import type {
   WorkflowHandle,
 } from "../wire.js";
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
+import { failureOf } from "./failure.js";
 import { Gate } from "./gate.js";
 import { holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
 import { Run, showEdits } from "./run.js";
+import { queueSteered, watchSteeredRuns } from "./steering.js";
 
 export const UNFINISHED: PlanState[] = ["proposed", "approved", "applying"];
 
@@ -76,6 +78,7 @@ export function haltPlan(plan: PlanId): void {
 export function applyPlans(link: Link): void {
   watchPerson();
   watchRuns();
+  watchSteeredRuns();
   watchAutoQueue();
   const stock = new Stock(link);
   answerRequests(link, new Gate(link), stock);
@@ -163,7 +166,7 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
     }),
   );
 
-  link.answer("queue", async ({ plan_id, workflow, count }) => {
+  link.answer("queue", async ({ plan_id, workflow, steering, count, paid_types }, id) => {
     if (!gate.isOpen(plan_id)) return NOT_APPROVED;
     await othersQueued();
     return onWorkflow(workflow, async () => {
@@ -173,9 +176,17 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
       holdAutoQueue(plan_id, workflow);
       // The seeds that the run advances belong to the plan's entry.
       beginEdits(plan_id);
-      const queued = await queueRuns(count);
-      commitEdits();
-      return { answer: "queued", ...queued };
+      const heartbeat = () => link.send({ type: "results", id, results: [] });
+      try {
+        const queued = steering
+          ? await queueSteered({ steering, count, paid_types }, run.soFar, heartbeat)
+          : await queueRuns(count);
+        return { answer: "queued", ...queued };
+      } catch (error) {
+        return { answer: "failed", failure: failureOf(error) };
+      } finally {
+        commitEdits();
+      }
     });
   });
 }

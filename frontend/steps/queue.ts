@@ -35,12 +35,16 @@ function holdsBack(): boolean {
   return true;
 }
 
+export function isRunRequest(target: RequestInfo | URL, options?: RequestInit): boolean {
+  const request =
+    target instanceof Request ? target : { url: String(target), method: options?.method };
+  return request.method?.toUpperCase() === "POST" && /\/prompt(\?|$)/.test(request.url);
+}
+
 export function watchRuns(): void {
   intercept(window, "fetch", (send, _window, target, options) => {
-    const request =
-      target instanceof Request ? target : { url: String(target), method: options?.method };
-    const isRun = request.method?.toUpperCase() === "POST" && /\/prompt(\?|$)/.test(request.url);
-    return isRun && holdsBack() ? Promise.reject(new Error("Duddy held this run back.")) : send();
+    const isHeld = isRunRequest(target, options) && holdsBack();
+    return isHeld ? Promise.reject(new Error("Duddy held this run back.")) : send();
   });
   intercept(app, "queuePrompt", (queue) => {
     if (holdsBack()) return Promise.resolve(false);
@@ -70,14 +74,24 @@ export async function othersQueued(): Promise<void> {
   while (underWay.size > 0) await Promise.allSettled(underWay);
 }
 
-export async function queueRuns(
-  count: number,
-): Promise<{ prompt_ids: string[]; refusals: Refusal[] }> {
+export interface Queued {
+  prompt_ids: string[];
+  refusals: Refusal[];
+}
+
+/** Of the runs that are being queued. */
+export function runsAnswered(): number {
+  return answers?.length ?? 0;
+}
+
+/** With `outputs`, only those output nodes are run. */
+export async function queueRuns(count: number, outputs: string[] = []): Promise<Queued> {
   const heard: PromptResponse[] = [];
   answers = heard;
   try {
-    await app.queuePrompt(0, count);
+    await (outputs.length > 0 ? app.queuePrompt(0, count, outputs) : app.queuePrompt(0, count));
   } catch (error) {
+    if (error instanceof StepFailure && heard.length === 0) throw error;
     heard.push({ error: `The page could not build the prompt: ${error}` });
   } finally {
     answers = undefined;

@@ -55,6 +55,10 @@ export class Run {
     this.#soFar = { made: this.#record.made, net, clock };
   }
 
+  get soFar(): PlanSoFar {
+    return this.#soFar;
+  }
+
   halt(): void {
     this.#turn += 1;
   }

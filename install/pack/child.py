@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from typing import IO
 
-from . import host
+from . import host, pictures
 from .feed import Feed
 from .outbox import Message, Outbox
 
@@ -98,11 +98,15 @@ class Child:
                     process.wait(EXIT_WAIT_S)
                 process.kill()
                 host.restart()
-            case {"kind": "preview", "id": request, "file": file, "side": side}:
-                try:
-                    self._feed.send("preview", id=request, jpeg=host.preview(file, side))
-                except Exception as error:
-                    self._feed.send("preview", id=request, problem=str(error))
+            case {"kind": "preview"}:
+                _in_thread(self._draw, message)
+
+    def _draw(self, request: Message) -> None:
+        try:
+            jpeg = pictures.sheet(request["tiles"], request["columns"], request["side"])
+            self._feed.send("preview", id=request["id"], jpeg=jpeg)
+        except Exception as error:
+            self._feed.send("preview", id=request["id"], problem=str(error))
 
     def _report(self, trouble: str) -> None:
         self.trouble = trouble

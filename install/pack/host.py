@@ -1,7 +1,6 @@
-"""What only ComfyUI's process knows or can do: its folders, a restart, a small picture."""
+"""What only ComfyUI's process knows or can do: its folders, and a restart."""
 
-import base64
-import io
+import importlib.util
 import os
 import subprocess
 import sys
@@ -41,12 +40,27 @@ def facts() -> dict[str, Any]:
         "pack_dir": str(PACK_DIR),
         "custom_nodes": folders.pop("custom_nodes"),
         "model_folders": folders,
+        "folders": {
+            kind: os.path.abspath(folder_paths.get_directory_by_type(kind) or kind)
+            for kind in ("input", "output", "temp")
+        },
+        "upload_limit": round(args.max_upload_size * 1024 * 1024),
+        "manual_folders": _manual_folders(),
         "imported_packs": [os.path.basename(name) for name in nodes.LOADED_MODULE_DIRS],
         "script_folders": {
             name: os.path.abspath(folder) for name, folder in nodes.EXTENSION_WEB_DIRS.items()
         },
         "restart_obstacle": _restart_obstacle(),
     }
+
+
+def _manual_folders() -> list[str]:
+    spec = importlib.util.find_spec("comfyui_embedded_docs")
+    places = [
+        *((spec and spec.submodule_search_locations) or []),
+        *nodes.EXTENSION_WEB_DIRS.values(),
+    ]
+    return [os.path.abspath(os.path.join(place, "docs")) for place in places]
 
 
 def _own_url() -> str:
@@ -80,18 +94,3 @@ def restart() -> NoReturn:
         command = [subprocess.list2cmdline([argument]) for argument in command]
     os.chdir(LAUNCH_DIR)
     os.execv(sys.executable, command)
-
-
-def preview(file: dict[str, str], side: int) -> str:
-    """One of a run's pictures as a base64 JPEG that fits a square of `side` pixels."""
-    from PIL import Image
-
-    root = os.path.abspath(folder_paths.get_directory_by_type(file["type"]) or "")
-    path = Path(os.path.abspath(os.path.join(root, file["subfolder"], file["filename"])))
-    if file["type"] not in ("output", "temp", "input") or not path.is_relative_to(root):
-        raise ValueError("it is outside ComfyUI's picture folders")
-    jpeg = io.BytesIO()
-    with Image.open(path) as image:
-        image.thumbnail((side, side))
-        image.convert("RGB").save(jpeg, "JPEG", quality=80)
-    return base64.b64encode(jpeg.getvalue()).decode()

@@ -1,5 +1,6 @@
 //! The graph, the catalog, and what a plan would do to them. No I/O.
 
+pub mod aim;
 pub mod catalog;
 pub mod change;
 mod draft;

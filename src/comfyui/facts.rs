@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::files::Folders;
+
 /// Not `Debug`: it holds the secret.
 #[derive(Clone, Deserialize)]
 pub struct HostFacts {
@@ -24,6 +26,14 @@ pub struct HostFacts {
     pub pack_dir: PathBuf,
     pub custom_nodes: Vec<PathBuf>,
     pub model_folders: IndexMap<String, Vec<PathBuf>>,
+    #[serde(default)]
+    pub folders: Folders,
+    /// The most bytes that ComfyUI takes in an upload.
+    #[serde(default)]
+    pub upload_limit: u64,
+    /// Where the help pages of node types are.
+    #[serde(default)]
+    pub manual_folders: Vec<PathBuf>,
     /// The names of the packs whose code ComfyUI ran without an exception.
     #[serde(default)]
     pub imported_packs: Vec<String>,

@@ -1,6 +1,7 @@
 //! The JSON lines between the pack and the server. `install/pack/feed.py` is the other end.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::de::IgnoredAny;
@@ -151,6 +152,45 @@ pub struct OutputFile {
     pub folder: String,
 }
 
+impl OutputFile {
+    /// Within its folder, with forward slashes.
+    pub fn path(&self) -> String {
+        match self.subfolder.trim_matches(['/', '\\']) {
+            "" => self.filename.clone(),
+            subfolder => format!("{}/{}", subfolder.replace('\\', "/"), self.filename),
+        }
+    }
+
+    /// As steps and tools take it.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.folder, self.path())
+    }
+}
+
+/// One cell of a picture that the pack makes. A video fills as many as it has `frames`.
+#[derive(Serialize)]
+pub struct Tile {
+    pub path: Option<PathBuf>,
+    pub label: String,
+    pub frames: usize,
+}
+
+/// A run with its id and all that it was sent.
+type Sent = (IgnoredAny, String, crate::canvas::prompt::Prompt, IgnoredAny, IgnoredAny);
+
+#[derive(Default, Deserialize)]
+pub struct Queue {
+    pub queue_running: Vec<Sent>,
+    pub queue_pending: Vec<Sent>,
+}
+
+pub type SentHistory = HashMap<String, SentEntry>;
+
+#[derive(Deserialize)]
+pub struct SentEntry {
+    pub prompt: Sent,
+}
+
 /// The body of `/history/{id}`.
 pub type History = HashMap<String, HistoryEntry>;
 
@@ -173,5 +213,5 @@ pub struct Preview {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Request<'a> {
     Restart,
-    Preview { id: u64, file: &'a OutputFile, side: u32 },
+    Preview { id: u64, tiles: &'a [Tile], columns: usize, side: u32 },
 }

@@ -4,9 +4,11 @@ mod api;
 mod catalog;
 mod changes;
 mod facts;
+pub mod files;
 mod imports;
 mod lines;
 mod logs;
+mod manuals;
 mod pack;
 mod runs;
 mod secrets;
@@ -15,6 +17,7 @@ mod templates;
 mod tests;
 mod watch;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -22,19 +25,20 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, OnceCell, mpsc};
 
 pub use api::Error;
 pub use changes::{FileChange, FileChangeKind};
 pub use facts::{HostFacts, Launch};
 pub use imports::Unloaded;
-pub use lines::OutputFile;
+pub use lines::{OutputFile, Tile};
 pub use logs::{Level, LogLine, Source};
 pub use runs::{Output, RunState, RunStatus};
 pub use templates::{Template, TemplateSearch};
 pub use watch::CUSTOM_NODES;
 
-use crate::canvas::catalog::Catalog;
+use crate::canvas::catalog::{Catalog, Manuals};
+use crate::canvas::prompt::Prompt;
 use crate::plan::token::Digest;
 use api::Api;
 use catalog::Loader;
@@ -77,6 +81,7 @@ struct Shared {
     api: Api,
     pack: Pack,
     catalog: Loader,
+    manuals: OnceCell<Manuals>,
     heard: Mutex<Heard>,
     page_logs: Mutex<Logs>,
     started_up: Notify,
@@ -106,6 +111,7 @@ impl Comfy {
         std::fs::remove_file(restart_marker(&facts.data_dir, facts.port)).ok();
         let comfy = Self(Arc::new(Shared {
             catalog: Loader::start(api.clone()),
+            manuals: OnceCell::new(),
             pack: Pack::new(to_pack),
             heard: Mutex::default(),
             page_logs: Mutex::new(Logs::of_pages()),
@@ -233,9 +239,41 @@ impl Comfy {
         recalled.or_else(|| runs.status(id)).ok_or_else(|| Error::UnknownRun(id.to_owned()))
     }
 
-    /// A run's picture as a base64 JPEG that fits a square of `side` pixels.
-    pub async fn preview(&self, file: &OutputFile, side: u32) -> Result<String, Error> {
-        self.0.pack.preview(file, side).await
+    /// What these runs were sent, as far as ComfyUI still has it.
+    pub async fn prompts(&self, runs: &[RunStatus]) -> HashMap<String, Prompt> {
+        let mut sent = Vec::new();
+        if runs.iter().any(|run| matches!(run.state, RunState::Queued | RunState::Running)) {
+            let queue: lines::Queue = self.0.api.json(&["queue"]).await.unwrap_or_default();
+            sent.extend(queue.queue_running.into_iter().chain(queue.queue_pending));
+        }
+        for id in runs.iter().filter(|run| run.state.has_ended()).flat_map(|run| &run.prompt_id) {
+            let history: lines::SentHistory =
+                self.0.api.json(&["history", id]).await.unwrap_or_default();
+            sent.extend(history.into_values().map(|entry| entry.prompt));
+        }
+        sent.into_iter().map(|(_, id, prompt, ..)| (id, prompt)).collect()
+    }
+
+    /// A base64 JPEG of the tiles in a grid, about `side` pixels wide or tall. `name` is for errors.
+    pub async fn picture(
+        &self,
+        name: &str,
+        tiles: &[Tile],
+        columns: usize,
+        side: u32,
+    ) -> Result<String, Error> {
+        self.0.pack.preview(name, tiles, columns, side).await
+    }
+
+    pub async fn locate(&self, file: &str) -> Result<files::Located, files::Lack> {
+        let (folders, file) = (self.0.facts.folders.clone(), file.to_owned());
+        off_thread(move || folders.locate(&file)).await
+    }
+
+    /// Read at the first search.
+    pub async fn manuals(&self) -> &Manuals {
+        let folders = self.0.facts.manual_folders.clone();
+        self.0.manuals.get_or_init(|| off_thread(move || manuals::read(&folders))).await
     }
 
     /// Cancels this run, whether running or queued, and no other. False if it had already ended.
@@ -342,6 +380,12 @@ impl Comfy {
 /// A file that is there from a restart until the next server starts, for commands that find none.
 pub fn restart_marker(data_dir: &Path, port: u16) -> PathBuf {
     data_dir.join(format!("restarting-{port}"))
+}
+
+/// For work on the disk, which must not hold up the thread that serves requests.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 /// These locks guard only records of what was heard, which a panic cannot leave unsafe to read.

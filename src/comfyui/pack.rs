@@ -8,10 +8,10 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use super::api::Error;
-use super::lines::{OutputFile, Preview, Request};
+use super::lines::{Preview, Request, Tile};
 use super::lock;
 
-const PREVIEW_PATIENCE: Duration = Duration::from_secs(4);
+const PREVIEW_PATIENCE: Duration = Duration::from_secs(12);
 
 pub struct Pack {
     lines: mpsc::UnboundedSender<String>,
@@ -29,7 +29,13 @@ impl Pack {
         self.lines.send(line).map_err(|_| Error::ShuttingDown)
     }
 
-    pub async fn preview(&self, file: &OutputFile, side: u32) -> Result<String, Error> {
+    pub async fn preview(
+        &self,
+        name: &str,
+        tiles: &[Tile],
+        columns: usize,
+        side: u32,
+    ) -> Result<String, Error> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
         {
@@ -37,8 +43,8 @@ impl Pack {
             awaited.retain(|_, sender| !sender.is_closed());
             awaited.insert(id, sender);
         }
-        self.ask(&Request::Preview { id, file, side })?;
-        let missing = |why| Error::NoPreview { file: file.filename.clone(), why };
+        self.ask(&Request::Preview { id, tiles, columns, side })?;
+        let missing = |why| Error::NoPreview { file: name.to_owned(), why };
         match tokio::time::timeout(PREVIEW_PATIENCE, answer).await {
             Ok(Ok(Preview { jpeg, problem, .. })) => jpeg.ok_or_else(|| missing(problem)),
             _ => Err(missing("ComfyUI took too long to make it".into())),

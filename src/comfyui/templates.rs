@@ -13,12 +13,13 @@ use serde_json::value::RawValue;
 use super::api::{Api, Error};
 use super::catalog::choices;
 use super::shortened;
-use crate::canvas::catalog::Catalog;
+use crate::canvas::catalog::{Catalog, stems};
 use crate::canvas::nearest::{likely, quoted};
 use crate::canvas::secret::words;
 
 const MODEL_ENDINGS: &[&str] = &[".safetensors", ".sft", ".ckpt", ".pt", ".pth", ".bin", ".gguf"];
 const LONGEST_DESCRIPTION: usize = 200;
+const MOST_WORDS: usize = 24;
 const FETCHED_AT_ONCE: usize = 4;
 
 #[derive(Debug)]
@@ -108,7 +109,7 @@ pub async fn search(
     limit: usize,
 ) -> Result<TemplateSearch, Error> {
     let index = index(api).await?;
-    let ranked = rank(&index, query);
+    let ranked = rank(&index, query, catalog);
     let mut templates = Vec::new();
     for entries in ranked[..limit.min(ranked.len())].chunks(FETCHED_AT_ONCE) {
         templates.extend(join_all(entries.iter().map(|it| describe(api, catalog, it))).await);
@@ -154,25 +155,37 @@ async fn read<T: DeserializeOwned>(api: &Api, entry: &Entry) -> Result<T, Error>
 }
 
 /// By how many of the query's words they have, and where; then the free, then the most used.
-fn rank<'a>(index: &'a [Entry], query: &str) -> Vec<&'a Entry> {
-    let wanted: IndexSet<_> = words(query).into_iter().collect();
-    let phrase = words(query).join(" ");
-    let score = |entry: &'a Entry| {
-        let labels =
-            [&entry.name, &entry.title].into_iter().chain(&entry.tags).chain(&entry.models);
-        let labels: Vec<_> = labels.map(|label| words(label)).collect();
-        let labelled: HashSet<_> = labels.iter().flatten().collect();
-        let described = words(&entry.description);
-        let named = wanted.iter().filter(|word| labelled.contains(word)).count();
-        let only_described: HashSet<_> =
-            described.iter().filter(|it| wanted.contains(*it) && !labelled.contains(it)).collect();
-        let found = named + only_described.len();
-        let has_phrase = labels.iter().any(|label| label.join(" ").contains(&phrase));
-        let is_free = entry.open_source != Some(false);
-        let matches = found > 0 || wanted.is_empty();
-        matches.then_some((Reverse((found, named, has_phrase, is_free, entry.usage)), entry))
+fn rank<'a>(index: &'a [Entry], query: &str, catalog: &Catalog) -> Vec<&'a Entry> {
+    let labels = |entry: &'a Entry| {
+        [&entry.name, &entry.title].into_iter().chain(&entry.tags).chain(&entry.models)
     };
-    let mut scored: Vec<_> = index.iter().filter_map(score).collect();
+    let texts = index.iter().map(|entry| {
+        (
+            HashSet::<_>::from_iter(labels(entry).flat_map(|it| stems(it))),
+            HashSet::<_>::from_iter(stems(&entry.description)),
+        )
+    });
+    let texts = Vec::from_iter(texts);
+    let is_used = |word: &String| {
+        texts.iter().any(|(named, told)| named.contains(word) || told.contains(word))
+    };
+    // A word that no template has may be what nodes are also called, as `hires` is for upscaling.
+    let known = |word: String| if is_used(&word) { vec![word] } else { catalog.synonyms(&word) };
+    let wanted: IndexSet<_> = stems(query).into_iter().take(MOST_WORDS).flat_map(known).collect();
+    let (phrase, is_blank) = (words(query).concat(), stems(query).is_empty());
+    let score =
+        |(entry, (labelled, described)): (&'a Entry, &(HashSet<String>, HashSet<String>))| {
+            let has_phrase = labels(entry).any(|label| words(label).concat().contains(&phrase));
+            // As `FaceSwap` or `faceswap`, its words are all there.
+            let is_named = |word: &&String| labelled.contains(*word) || has_phrase;
+            let named = wanted.iter().filter(is_named).count();
+            let found =
+                wanted.iter().filter(|word| is_named(word) || described.contains(*word)).count();
+            let is_free = entry.open_source != Some(false);
+            let matches = found > 0 || has_phrase || is_blank;
+            matches.then_some((Reverse((found, named, has_phrase, is_free, entry.usage)), entry))
+        };
+    let mut scored: Vec<_> = index.iter().zip(&texts).filter_map(score).collect();
     scored.sort_by_key(|(score, _)| *score);
     scored.into_iter().map(|(_, entry)| entry).collect()
 }
@@ -253,8 +266,29 @@ mod tests {
             {"name": "song", "title": "Music"},
         ]))
         .unwrap();
-        let names: Vec<_> = rank(&index, "text to image").iter().map(|it| &it.name).collect();
+        let names: Vec<_> =
+            rank(&index, "text to image", &Catalog::default()).iter().map(|it| &it.name).collect();
         assert_eq!(names, ["free", "paid", "reverse", "mention"]);
+    }
+
+    #[test]
+    fn words_are_found_in_other_forms_and_through_the_aliases_of_nodes() {
+        let index: Vec<Entry> = from_value(json!([
+            {"name": "larger", "title": "Image Upscaling"},
+            {"name": "swap", "title": "Quick Faceswap"},
+            {"name": "cut", "description": "Gives the picture with its background removed."},
+        ]))
+        .unwrap();
+        let catalog =
+            Catalog::parse(br#"{"Big": {"search_aliases": ["upscale", "hires"]}}"#).unwrap();
+        for (query, name) in
+            [("hires fix", "larger"), ("face swap", "swap"), ("remove backgrounds", "cut")]
+        {
+            assert_eq!(
+                Vec::from_iter(rank(&index, query, &catalog).iter().map(|it| &it.name)),
+                [name]
+            );
+        }
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub mod kinds;
 pub mod page;
 pub mod propose;
 mod record;
+pub mod runs;
 mod standing;
 mod state;
 pub mod store;
@@ -189,8 +190,7 @@ impl Engine {
         work: impl FnOnce(&Packs) -> T + Send + 'static,
     ) -> T {
         let engine = self.clone();
-        let done = tokio::task::spawn_blocking(move || work(&engine.packs)).await;
-        done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        comfyui::off_thread(move || work(&engine.packs)).await
     }
 }
 

@@ -341,11 +341,14 @@ impl Details {
     /// The change with the real ids of the nodes that have been made by now.
     pub fn with_real_ids(&self, change: &Change) -> Change {
         let mut change = change.clone();
-        if let What::Canvas(what) = &mut change.what {
-            for label in what.labels_mut() {
-                if let Some(node) = self.resolve(&NodeIdentity { id: label.id.clone(), birth: 0 }) {
-                    label.id = node.id;
-                }
+        let labels = match &mut change.what {
+            What::Canvas(what) => what.labels_mut(),
+            What::Host(HostChange::Run { aim, .. }) => aim.labels_mut().collect(),
+            What::Host(_) => Vec::new(),
+        };
+        for label in labels {
+            if let Some(node) = self.resolve(&NodeIdentity { id: label.id.clone(), birth: 0 }) {
+                label.id = node.id;
             }
         }
         change

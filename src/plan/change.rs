@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::canvas::aim::Aim;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::net::Caused;
 use crate::canvas::price::PaidNode;
@@ -105,6 +106,8 @@ pub enum HostChange {
     Run {
         count: u32,
         paid: Vec<PaidNode>,
+        #[serde(default)]
+        aim: Aim,
     },
     /// Whatever needs only a line. The toast has words for each `deed`; `sentence` is the agent's.
     Deed {
@@ -229,11 +232,12 @@ impl fmt::Display for What {
                     commits.len()
                 )
             }
-            HostChange::Run { count, paid } => {
+            HostChange::Run { count, paid, aim } => {
                 f.write_str("Run the graph")?;
                 if *count > 1 {
                     write!(f, " {count} times")?;
                 }
+                aim.fmt(f)?;
                 paid.iter().take(10).try_for_each(|node| write!(f, ", with the paid node {node}"))
             }
             HostChange::Deed { sentence, .. } => f.write_str(sentence),

@@ -69,7 +69,7 @@ fn on_host(now: &HostChange, shown: &HostChange) -> Option<bool> {
     use HostChange::{Commit, File, Push, Run};
     let among = |now: &[FileChange], shown: &[FileChange]| now.iter().all(|it| shown.contains(it));
     match (now, shown) {
-        (Run { count, paid }, Run { count: most, paid: shown }) => {
+        (Run { count, paid, .. }, Run { count: most, paid: shown, .. }) => {
             let was_shown = |node: &PaidNode| {
                 shown.iter().any(|it| it.node.id == node.node.id && it.price == node.price)
             };

@@ -4,6 +4,7 @@ pub mod allowance;
 pub mod change;
 pub mod error;
 pub mod excess;
+pub mod gallery;
 pub mod id;
 pub mod lenient;
 pub mod limits;

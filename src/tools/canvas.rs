@@ -18,13 +18,16 @@ struct CanvasState {
     /// All nodes, as far as they fit.
     #[serde(default)]
     include_graph: bool,
-    /// Words in a type, title or value.
+    /// Words in a type, title, value or group.
     query: Option<String>,
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     node_ids: Vec<Id>,
     /// What a run would send.
     format: Option<Format>,
+    /// Also draw it, or the chosen nodes.
+    #[serde(default)]
+    picture: bool,
     #[serde(default)]
     offset: usize,
     page: Option<String>,
@@ -67,9 +70,13 @@ impl Call for CanvasState {
             offset: self.offset,
         };
         let mut answer = json!(CanvasView::new(&sight.canvas, &catalog, &focus));
+        let mut images = Vec::new();
+        if self.picture {
+            images.push(engine.draw_graph(&sight, &focus.framed(&sight.canvas, &catalog)).await?);
+        }
         answer["workflow"] = json!(sight.workflow.handle);
         answer["workflow_name"] = sight.workflow.name.into();
         answer["page"] = sight.page.id.label().into();
-        Ok(Output::of(&answer))
+        Ok(Output { images, ..Output::of(&answer) })
     }
 }

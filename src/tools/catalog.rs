@@ -38,7 +38,8 @@ impl Call for SearchNodes {
         }
         let [input_type, output_type] = [&self.input_type, &self.output_type]
             .map(|it| it.as_deref().filter(|it| !it.is_empty()));
-        let query = Query { text: &self.q, input_type, output_type };
+        let manuals = Some(caller.engine.comfy.manuals().await);
+        let query = Query { text: &self.q, input_type, output_type, manuals };
         Ok(Output::of(&SearchResults::new(&catalog, &query, self.limit.unwrap_or(15))))
     }
 }

@@ -12,6 +12,7 @@ mod models;
 mod node_pack;
 mod plans;
 mod report;
+mod run_status;
 mod runs;
 pub mod selection;
 pub mod status;

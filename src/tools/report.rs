@@ -12,7 +12,8 @@ use crate::plan::proposal::Proposal;
 use crate::plan::review::{PlanState, Waiting};
 
 const LONGEST_PROSE: usize = 500;
-const FOLLOW_RUN: &str = "The run is queued. Call duddy_run_status with prompt_id and wait_s.";
+const FOLLOW_RUN: &str = "The run is queued. Call duddy_run_status with prompt_id and wait_s, or for a \
+    sweep or a batch with plan_id.";
 const IN_THE_WAY: &str = "Later plans changed the same things, so it could not all be undone. If the \
     person wants those undone too, roll back each of `in_the_way` in that order, then this one.";
 

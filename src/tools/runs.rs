@@ -1,68 +1,15 @@
 //! The tools that tell what ComfyUI ran and printed.
 
-use std::time::Duration;
-
-use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::run_status::AskRunStatus;
 use super::{Call, Caller, Nature, Output, Tool, fit};
-use crate::comfyui::{Level, OutputFile, Source};
+use crate::comfyui::{Level, Source};
 use crate::plan::error::Result;
 
-pub const TOOLS: &[Tool] = &[Tool::of::<RunStatus>(), Tool::of::<GetLogs>()];
-
-/// Leaves time for the previews within the 45 s that a call may take.
-const LONGEST_WAIT_S: f64 = 40.0;
-const MOST_PREVIEWS: usize = 4;
-const PREVIEW_SIDE: u32 = 512;
-
-/// A run queued by anyone: state, node, progress, error, outputs. Default: the current or latest.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct RunStatus {
-    prompt_id: Option<String>,
-    /// Wait for its end, at most 40.
-    wait_s: Option<f64>,
-    /// Also return small previews.
-    images: Option<bool>,
-}
-
-impl Call for RunStatus {
-    const NAME: &'static str = "duddy_run_status";
-    const NATURE: Nature = Nature::Reads;
-
-    async fn run(self, caller: &Caller) -> Result<Output> {
-        let comfy = &caller.engine.comfy;
-        let wait = Duration::from_secs_f64(self.wait_s.unwrap_or(0.0).clamp(0.0, LONGEST_WAIT_S));
-        let id = self.prompt_id.as_deref().filter(|id| !id.is_empty());
-        let status = comfy.run_status(id, wait).await?;
-        let mut output = Output::of(&status);
-        if self.images != Some(true) {
-            return Ok(output);
-        }
-
-        let pictures: Vec<&OutputFile> = status.pictures().collect();
-        let shown = &pictures[..pictures.len().min(MOST_PREVIEWS)];
-        let previews = join_all(shown.iter().map(|file| comfy.preview(file, PREVIEW_SIDE))).await;
-        let mut captions = Vec::new();
-        for (file, preview) in shown.iter().zip(previews) {
-            captions.push(match preview {
-                Ok(jpeg) => {
-                    output.images.push(jpeg);
-                    file.filename.clone()
-                }
-                Err(error) => error.to_string(),
-            });
-        }
-        if pictures.len() > MOST_PREVIEWS {
-            captions.push(format!("Only the first {MOST_PREVIEWS} pictures are shown."));
-        }
-        output.json["previews"] = captions.into();
-        Ok(output)
-    }
-}
+pub const TOOLS: &[Tool] = &[Tool::of::<AskRunStatus>(), Tool::of::<GetLogs>()];
 
 /// The end of ComfyUI's console, from its start, and errors of page scripts. Oldest first.
 #[derive(Deserialize, JsonSchema)]

@@ -32,7 +32,8 @@ fn a_malformed_entry_costs_only_itself_until_it_is_mended() {
 
 #[test]
 fn slot_types_filter_and_paid_nodes_come_last() {
-    let query = Query { text: "", input_type: Some("latent"), output_type: Some("IMAGE") };
+    let query =
+        Query { input_type: Some("latent"), output_type: Some("IMAGE"), ..Query::default() };
     assert_eq!(first(&CATALOG, &query, 9), ["VAEDecode"]);
     let givers = first(&CATALOG, &Query { output_type: Some("IMAGE"), ..Query::default() }, 9);
     assert!(givers.contains(&"Resize") && givers.last() == Some(&"Paid"), "{givers:?}");

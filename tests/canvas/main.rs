@@ -1,5 +1,6 @@
 //! Precheck, layout and the views, without a page. The browser tests hold them to the real one.
 
+mod aim;
 mod arrange;
 mod catalog;
 mod groups;

@@ -115,8 +115,9 @@ impl World {
             plan.trim().lines().map(str::trim).filter(|it| !it.is_empty()).enumerate()
         {
             let (kind, args) = line.split_once(' ').unwrap();
-            let args = serde_json::from_str(args).unwrap();
+            let args: Value = serde_json::from_str(args).unwrap();
             if kind == "execute" {
+                simulation.aim(index, &args["to"], &args["sweep"]);
                 simulation.run();
                 continue;
             }

@@ -153,7 +153,22 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
         foreign(priceText(one.price)),
       ]);
       const total = el("div", "duddy-name", totalText([what]));
-      return { line, below: what.paid.length > 0 ? [note(say.costsMoney), paid, total] : [] };
+      const { to, sweep } = what.aim;
+      const aim = [
+        to.length > 0 && list(to, (one) => [note(say.results.upTo), node(one)]),
+        sweep.length > 0 &&
+          list(sweep, (one) => [
+            node(one.node),
+            " ",
+            name(one.widget),
+            " ",
+            abridged(one.values.map(valueText).join(", ")),
+          ]),
+      ];
+      return {
+        line,
+        below: [...aim, ...(what.paid.length > 0 ? [note(say.costsMoney), paid, total] : [])],
+      };
     }
     case "commit":
       return { line, below: [el("p", "duddy-prose", abridged(what.message)), fileDiff(what.diff)] };

@@ -141,6 +141,15 @@ export const chinese: Words = {
   deletedTag: "删除",
   andMore: (n) => `另有 ${n} 项`,
 
+  results: {
+    title: "结果",
+    upTo: "只运行到 ",
+    pick: "点击任一结果，即可把它的数值放到画布上。",
+    put: "它的数值已放到画布上。",
+    notPut: "当前画布上没有这些节点。",
+    nothing: "没有结果",
+  },
+
   agentSays: "智能体的说明",
   steps: (n) => `${n} 个步骤`,
 

@@ -150,6 +150,15 @@ export const english = {
   deletedTag: "Delete",
   andMore: (n: number) => `and ${number(n)} more`,
 
+  results: {
+    title: "Results",
+    upTo: "only up to ",
+    pick: "Click one to put its values on the canvas.",
+    put: "Its values are on the canvas.",
+    notPut: "Those nodes are not on the canvas that is shown.",
+    nothing: "No result",
+  },
+
   agentSays: "In the agent's words",
   steps: (n: number) => count(n, "step"),
 

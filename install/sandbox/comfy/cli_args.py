@@ -12,6 +12,7 @@ parser.add_argument("--base-directory", default=".", help="holds custom_nodes, m
 parser.add_argument("--user-directory", help="in place of user")
 parser.add_argument("--front-end-root", help="a built frontend, in place of the installed one")
 parser.add_argument("--catalog", type=Path, help="a saved /object_info, in place of the small one")
+parser.add_argument("--max-upload-size", type=float, default=100, help="in MB")
 parser.add_argument("--tls-keyfile")
 parser.add_argument("--tls-certfile")
 parser.add_argument("--cpu", action="store_true", help="accepted and ignored")

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use page_types::{PRIMITIVE, REROUTE};
-pub use search::Query;
+pub use search::{Manuals, Query, stems};
 pub use spec::NodeType;
 
 /// Clones share their entries, so updating a copy costs little.

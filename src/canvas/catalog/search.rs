@@ -1,5 +1,7 @@
 //! Ranks node types for a few plain words.
 
+use std::collections::HashMap;
+
 use super::Catalog;
 use super::spec::{InputKind, InputSpec, NodeType, Origin};
 use crate::canvas::nearest::{likely, quoted};
@@ -13,6 +15,29 @@ pub struct Query<'a> {
     pub text: &'a str,
     pub input_type: Option<&'a str>,
     pub output_type: Option<&'a str>,
+    pub manuals: Option<&'a Manuals>,
+}
+
+/// By type, the opening of its help page, as stems.
+#[derive(Default)]
+pub struct Manuals(HashMap<String, Box<str>>);
+
+impl FromIterator<(String, String)> for Manuals {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(pages: I) -> Self {
+        Self(pages.into_iter().map(|(name, text)| (name, spaced(&text).into())).collect())
+    }
+}
+
+impl Query<'_> {
+    /// Whether each of the words is somewhere in the type's texts.
+    pub fn is_met_by(&self, node_type: &NodeType) -> bool {
+        let found = |word: &String| node_type.keywords.weight(word, self.manual(node_type)) > 0.0;
+        Phrase::new(self.text).words.iter().all(found)
+    }
+
+    fn manual(&self, node_type: &NodeType) -> &str {
+        self.manuals.and_then(|manuals| manuals.0.get(&node_type.name)).map_or("", |text| text)
+    }
 }
 
 impl<'a> From<&'a str> for Query<'a> {
@@ -48,7 +73,7 @@ impl Keywords {
     }
 
     /// `word` is a stem between spaces.
-    fn weight(&self, word: &str) -> f64 {
+    fn weight(&self, word: &str, manual: &str) -> f64 {
         let (start, bare) = (word.trim_end(), word.trim());
         let in_names = |text: &str| self.names.iter().any(|name| name.contains(text));
         match () {
@@ -58,6 +83,7 @@ impl Keywords {
             () if bare.len() > 3 && self.joined.contains(bare) => 6.0,
             () if self.category.contains(word) => 4.0,
             () if self.description.contains(word) => 2.5,
+            () if manual.contains(word) => 2.0,
             () => 0.0,
         }
     }
@@ -86,9 +112,11 @@ impl Phrase {
     }
 
     /// Zero unless at least half of the words are found.
-    fn score(&self, keywords: &Keywords) -> f64 {
+    fn score(&self, keywords: &Keywords, manual: &str) -> f64 {
         let (mut sum, mut found) = (0.0, 0.0);
-        for weight in self.words.iter().map(|word| keywords.weight(word)).filter(|it| *it > 0.0) {
+        for weight in
+            self.words.iter().map(|word| keywords.weight(word, manual)).filter(|it| *it > 0.0)
+        {
             (sum, found) = (sum + weight, found + 1.0);
         }
         let asked = self.words.len() as f64;
@@ -107,7 +135,14 @@ impl Phrase {
             () if keywords.names.iter().any(|name| name.contains(&self.spaced)) => 1.0,
             () => 0.0,
         };
-        (sum / asked + 5.0 * coverage + exactness) * found / asked
+        // Two words side by side in prose say more than each does alone.
+        let is_said = |pair: &[String]| {
+            let pair = format!("{}{}", pair[0].trim_end(), pair[1]);
+            keywords.description.contains(&pair) || manual.contains(&pair)
+        };
+        let is_unnamed = sum < 7.0 * asked;
+        let said = if is_unnamed && self.words.windows(2).any(is_said) { 3.0 } else { 0.0 };
+        (sum / asked + 5.0 * coverage + exactness + said) * found / asked
     }
 }
 
@@ -134,6 +169,13 @@ impl Catalog {
         )
     }
 
+    /// What else ComfyUI calls that which it calls by this word: the first alias of each such type.
+    pub fn synonyms(&self, stem: &str) -> Vec<String> {
+        let alias = format!("| {stem} |");
+        let called = self.iter().filter(|it| it.keywords.aliases.contains(&alias));
+        called.filter_map(|it| it.aliases.first()).flat_map(|alias| stems(alias)).collect()
+    }
+
     /// Best first. Without words, all that pass the filters, the common ones first.
     pub fn search(&self, query: &Query) -> impl ExactSizeIterator<Item = &NodeType> + use<'_> {
         let phrase = Phrase::new(query.text);
@@ -145,8 +187,8 @@ impl Catalog {
                     .is_none_or(|wanted| gives(wanted) || passes_on(node_type, wanted))
         });
         let scored = passing.map(|node_type| {
-            let score =
-                if phrase.words.is_empty() { 1.0 } else { phrase.score(&node_type.keywords) };
+            let (keywords, manual) = (&node_type.keywords, query.manual(node_type));
+            let score = if phrase.words.is_empty() { 1.0 } else { phrase.score(keywords, manual) };
             (score * standing(node_type), node_type)
         });
         let mut found: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
@@ -184,6 +226,10 @@ fn passes_on(node_type: &NodeType, wanted: &str) -> bool {
         && node_type.inputs.iter().any(|input| {
             matches!(input.kind, InputKind::Matched { .. }) && is_typed(&input.slot_type, wanted)
         })
+}
+
+pub fn stems(text: &str) -> Vec<String> {
+    spaced(text).split_whitespace().map(str::to_owned).collect()
 }
 
 fn spaced(text: &str) -> String {

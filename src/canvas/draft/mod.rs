@@ -7,6 +7,7 @@ mod fold;
 mod groups;
 mod node;
 mod paid;
+mod reach;
 mod reactions;
 mod scripts;
 mod trace;

@@ -1,9 +1,11 @@
 //! The canvas steps as an agent writes them, before any name is resolved.
 
+mod aim;
 mod args;
 mod color;
 mod parse;
 
+pub use self::aim::{AimEdit, AxisEdit};
 pub use self::color::is_color;
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 //! Runs a plan's canvas steps on a draft of the canvas. That one pass yields the problems, the
 //! changes that the person is shown, and the page's work with what it expects to find.
 
+mod aiming;
 mod arrange;
 mod bundles;
 mod create;
@@ -31,6 +32,7 @@ use serde_json::Value;
 
 use self::placement::Placement;
 pub use self::undone::correct_for_undo;
+use super::aim::Steering;
 use super::catalog::Catalog;
 use super::change::{CanvasChange, Link, NodeLabel};
 use super::draft::{Draft, Inlet, Key};
@@ -61,6 +63,8 @@ pub struct Context<'a> {
 #[derive(Debug, Default)]
 pub struct Simulated {
     pub steps: BTreeMap<usize, CanvasStep>,
+    /// For each `execute` that has `to` or `sweep`.
+    pub steerings: BTreeMap<usize, Steering>,
     /// The net difference, up to each run and from the last one on.
     pub changes: Vec<Caused>,
     /// Whether any step changes anything, if only for a while.
@@ -87,6 +91,7 @@ pub struct Simulation<'a> {
     /// The index of the step under way.
     step: usize,
     steps: BTreeMap<usize, CanvasStep>,
+    steerings: BTreeMap<usize, Steering>,
     /// A change that a later step makes pointless is taken out again.
     changes: Vec<Option<(usize, CanvasChange)>>,
     problems: Vec<Problem>,
@@ -137,6 +142,7 @@ impl<'a> Simulation<'a> {
             draft,
             step: 0,
             steps: BTreeMap::new(),
+            steerings: BTreeMap::new(),
             changes: Vec::new(),
             problems: Vec::new(),
             warnings: Vec::new(),
@@ -228,6 +234,7 @@ impl<'a> Simulation<'a> {
             edits: self.changes.iter().any(Option::is_some),
             changes: self.net_changes(),
             steps: self.steps,
+            steerings: self.steerings,
             problems: self.problems,
             warnings: self.warnings,
             names_existing_nodes: self.names_existing_nodes,

@@ -107,7 +107,7 @@ impl Simulation<'_> {
         node.widgets.get(found.or_else(is_mirrored).or_else(labelled)?)
     }
 
-    fn widget(&mut self, key: Key, name: &str) -> Checked<Widget> {
+    pub(super) fn widget(&mut self, key: Key, name: &str) -> Checked<Widget> {
         if self.draft[key].field(name).is_none() {
             self.rehearse(key);
         }
@@ -193,7 +193,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    fn check_unlinked(&mut self, at: &Inlet) -> Checked {
+    pub(super) fn check_unlinked(&mut self, at: &Inlet) -> Checked {
         let Some(from) = self.draft.source(at) else { return Ok(()) };
         let (source, output) = (&self.draft[from.node], &self.draft.output(from).name);
         let (fed_by, hint) = match (source.role, source.parent) {

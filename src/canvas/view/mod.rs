@@ -1,11 +1,13 @@
 //! The canvas and the catalog as agents read them, in replies of about 10 KB at most.
 
 mod node_type;
+mod run_values;
 mod state;
 
 use serde::Serialize;
 
 pub use self::node_type::{NodeInfo, SearchResults};
+pub use self::run_values::RunComparer;
 pub use self::state::{CanvasView, Focus};
 use super::secret::TRUNCATED;
 

@@ -110,11 +110,14 @@ struct Detail {
 
 impl<'a> SearchResults<'a> {
     pub fn new(catalog: &'a Catalog, query: &Query, limit: usize) -> Self {
-        let found = catalog.search(query);
+        let found = Vec::from_iter(catalog.search(query));
         let all = found.len();
-        let nodes: Vec<_> = Budget::REPLY.take(found.take(limit).map(Found::of));
+        let nodes: Vec<_> = Budget::REPLY.take(found.iter().copied().take(limit).map(Found::of));
         let more = match (all, nodes.len()) {
             (0, _) => Some("Nothing matches. Try other or fewer words.".into()),
+            _ if !found.iter().any(|it| query.is_met_by(it)) => Some(
+                "None has all of these words. duddy_search_templates may have a whole workflow for it.".into(),
+            ),
             (all, shown) if shown < all => Some(format!(
                 "The best {shown} of {all}. Add words, input_type or output_type to narrow down."
             )),

@@ -103,6 +103,21 @@ struct NodeView {
     truncated: bool,
 }
 
+impl Focus<'_> {
+    /// What a picture should frame: the nodes asked for, or those inside a lone subgraph node.
+    pub fn framed(&self, canvas: &Canvas, catalog: &Catalog) -> Vec<NodeId> {
+        if self.query.is_none() && self.node_ids.is_empty() {
+            return Vec::new();
+        }
+        let draft = Draft::new(canvas, catalog);
+        let mut chosen = choose(&draft, self);
+        let is_host =
+            chosen.len() > 1 && chosen[1..].iter().all(|key| draft[*key].parent.is_some());
+        chosen.drain(..usize::from(is_host && draft[chosen[0]].role == Role::Subgraph));
+        chosen.into_iter().map(|key| draft[key].id.clone()).collect()
+    }
+}
+
 impl CanvasView {
     pub fn new(canvas: &Canvas, catalog: &Catalog, focus: &Focus) -> Self {
         let draft = Draft::new(canvas, catalog);

@@ -9,7 +9,10 @@ use crate::comfyui::lines::{
 use crate::comfyui::secrets::Secrets;
 use crate::comfyui::shortened;
 
-const PICTURES: &[&str] = &[".png", ".jpg", ".jpeg", ".webp", ".gif", ".avif", ".bmp", ".tiff"];
+const PICTURES: &[&str] = &[
+    ".png", ".jpg", ".jpeg", ".webp", ".gif", ".avif", ".bmp", ".tiff", ".mp4", ".webm", ".mov",
+    ".mkv",
+];
 const LONGEST_NAME: usize = 80;
 const LONGEST_MESSAGE: usize = 1000;
 const LONGEST_DETAIL: usize = 300;
@@ -123,6 +126,22 @@ pub enum Output {
     },
 }
 
+impl Output {
+    pub fn node_id(&self) -> &str {
+        let (Self::File { node_id, .. } | Self::Text { node_id, .. }) = self;
+        node_id
+    }
+
+    fn is_saved(&self) -> bool {
+        matches!(self, Self::File { file, .. } if file.folder == "output")
+    }
+
+    /// For showing: a saved file, then a preview, then a text.
+    pub fn worth(&self) -> impl Ord + use<> {
+        (self.is_saved(), matches!(self, Self::File { .. }))
+    }
+}
+
 impl Node {
     pub fn of(id: &str, prompt: &Prompt) -> Self {
         let node = prompt.get(id);
@@ -143,7 +162,7 @@ impl RunStatus {
         files.filter(|file| PICTURES.iter().any(|it| file.filename.to_lowercase().ends_with(it)))
     }
 
-    pub(super) fn of(id: &str, state: RunState) -> Self {
+    pub fn of(id: &str, state: RunState) -> Self {
         Self { prompt_id: Some(id.to_owned()), state, ..Self::default() }
     }
 
@@ -199,6 +218,7 @@ impl RunStatus {
         for (node_id, shown) in outputs {
             shown.into_values().for_each(|it| gather(&node_id, it, secrets, &mut status.outputs));
         }
+        status.outputs.sort_by_key(|output| !output.is_saved());
         if status.outputs.len() > MOST_OUTPUTS {
             let count = status.outputs.len();
             status.truncated.push(format!("{MOST_OUTPUTS} of {count} outputs; see /history/{id}."));

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
+use crate::canvas::aim::Steering;
 use crate::canvas::price::PaidNode;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::engine::Engine;
@@ -78,6 +79,7 @@ pub struct Trial<'a> {
     pub calls: Vec<(&'static str, &'static str)>,
     /// The paid nodes at each step that runs the graph.
     pub paid: BTreeMap<usize, Vec<PaidNode>>,
+    pub steerings: BTreeMap<usize, Steering>,
     /// The packs as the steps so far will leave them.
     pub files: Option<packs::Draft>,
 }

@@ -1,8 +1,10 @@
-//! Queues the workflow, as the Run button does.
+//! Queues the workflow, as the Run button does; or a part of it, or a sweep.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
+use crate::canvas::aim::Steering;
 use crate::canvas::price::PaidNode;
 use crate::canvas::problem::ProblemKind;
 use crate::canvas::simulation::paid_nodes;
@@ -13,6 +15,7 @@ use crate::plan::change::{HostChange, What};
 use crate::plan::error::Error;
 use crate::plan::lenient;
 use crate::plan::outcome::Failure;
+use crate::plan::step::invalid;
 
 const MOST_RUNS: u32 = 100;
 const RUNS_KEPT: usize = 100;
@@ -23,6 +26,11 @@ const REFUSALS_TOLD: usize = 8;
 pub struct Args {
     #[serde(default, deserialize_with = "lenient::number")]
     batch_count: Option<RunCount>,
+    /// These two are the simulation's to read.
+    #[serde(default)]
+    pub to: Value,
+    #[serde(default)]
+    pub sweep: Value,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -34,6 +42,8 @@ pub struct Execute {
     count: u32,
     /// By type, since a node that the plan makes has no id yet.
     paid_types: Vec<String>,
+    #[serde(default)]
+    steering: Option<Steering>,
 }
 
 #[derive(Serialize)]
@@ -52,17 +62,27 @@ impl TryFrom<u32> for RunCount {
 }
 
 impl Kind for Execute {
-    const HELP: &str = "{batch_count?}: runs the graph";
+    const HELP: &str = "{batch_count?, to?: [nodes], sweep?: [{NODE, widget, values}]}: runs the graph, up to `to`, \
+        for each combination";
     const ON_PAGE: bool = true;
 
     type Args = Args;
 
     async fn prepare(args: &Args, trial: &mut Trial<'_>) -> Result<Self, Refusal> {
-        let count = args.batch_count.map_or(1, |RunCount(count)| count);
+        let mut count = args.batch_count.map_or(1, |RunCount(count)| count);
+        let steering = trial.steerings.remove(&trial.step);
+        let aim = steering.as_ref().map(|it| it.aim.clone()).unwrap_or_default();
+        if !aim.sweep.is_empty() {
+            if count > 1 {
+                let cause = "a sweep holds the seeds still, so `batch_count` would only repeat it";
+                return Err(Refusal::Step(invalid(trial.step, cause).hint("Sweep the seed too.")));
+            }
+            count = aim.combinations().len() as u32;
+        }
         let paid = trial.paid.remove(&trial.step).unwrap_or_default();
         let paid_types = types_of(&paid);
-        trial.show(What::Host(HostChange::Run { count, paid }));
-        Ok(Self { count, paid_types })
+        trial.show(What::Host(HostChange::Run { count, paid, aim }));
+        Ok(Self { count, paid_types, steering })
     }
 
     async fn apply(&self, job: &mut Job<'_>) -> Result<Outcome, Setback> {
@@ -72,9 +92,14 @@ impl Kind for Execute {
         if sight.workflow.handle != *workflow {
             return Err(Setback::NotShown);
         }
-        self.check_paid_nodes(&paid_nodes(&sight.canvas, &catalog))?;
+        // The page holds the prompts of a steered run against what was shown.
+        if self.steering.is_none() {
+            self.check_paid_nodes(&paid_nodes(&sight.canvas, &catalog))?;
+        }
         job.check_not_stopped()?;
-        let request = Request::Queue { plan_id: job.plan, workflow, count: self.count };
+        let (count, paid_types, steering) =
+            (self.count, &self.paid_types[..], self.steering.as_ref());
+        let request = Request::Queue { plan_id: job.plan, workflow, count, paid_types, steering };
         let call = engine.shared.edit(|state| state.pages.call(page, request));
         let setback = match call.reply(PROGRESS_PATIENCE).await {
             Ok(Reply::Queued { prompt_ids, refusals }) => {
@@ -82,6 +107,7 @@ impl Kind for Execute {
             }
             Ok(Reply::Halted) => Setback::Stopped,
             Ok(Reply::NotShown) => Setback::NotShown,
+            Ok(Reply::Failed { failure }) => failure.into(),
             Ok(other) => other.into_error().into(),
             Err(_) => {
                 let message =

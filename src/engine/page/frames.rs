@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
+use crate::canvas::aim::Steering;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{NodeId, NodeIdentity};
 use crate::canvas::import::Decoded;
@@ -15,6 +16,7 @@ use crate::canvas::specimen::{Recipe, Specimen};
 use crate::plan::allowance::Allowances;
 use crate::plan::change::Change;
 use crate::plan::error::{Error, ErrorKind};
+use crate::plan::gallery::Gallery;
 use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
 use crate::plan::review::{Pace, Progress, Review};
@@ -92,6 +94,10 @@ pub enum FromPage {
     /// After a lost connection: asks for `review` of those of these plans that ended meanwhile.
     AskAfter {
         plan_ids: Vec<PlanId>,
+    },
+    /// Asks for `galleries`: what has come of a plan's runs so far.
+    AskGalleries {
+        plan_id: PlanId,
     },
     /// Asks for `history` of the workflow that is shown.
     ListPlans,
@@ -237,6 +243,10 @@ pub enum ToPage<'a> {
     Allowances {
         packs: &'a Allowances,
     },
+    Galleries {
+        plan_id: &'a PlanId,
+        galleries: &'a [Gallery],
+    },
     AgentKey {
         key: &'a str,
     },
@@ -293,10 +303,18 @@ pub enum Request<'a> {
     /// What `undo` would change now. Answered by `changes`.
     PreviewUndo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle },
     /// Queues the workflow as the Run button does. Answered by `queued`.
-    Queue { plan_id: &'a PlanId, workflow: &'a WorkflowHandle, count: u32 },
+    Queue {
+        plan_id: &'a PlanId,
+        workflow: &'a WorkflowHandle,
+        count: u32,
+        paid_types: &'a [String],
+        steering: Option<&'a Steering>,
+    },
     /// Unless it `is_needed`, only for scripts that have come or gone. Answered by `reloading`, or
     /// else `finished`.
     Reload { plan_id: &'a PlanId, step: usize, is_needed: bool },
+    /// Framed to `nodes`, if there are any. Answered by `picture`.
+    Picture { workflow: &'a WorkflowHandle, nodes: &'a [NodeId] },
     /// Reads a saved workflow without touching the canvas. Answered by `decoded`.
     Decode { workflow: &'a Value },
     /// A whole text value, of the one selected node by default. Answered by `text`.
@@ -345,6 +363,10 @@ pub enum Reply {
     Queued {
         prompt_ids: Vec<String>,
         refusals: Vec<Refusal>,
+    },
+    Picture {
+        /// Base64.
+        jpeg: String,
     },
     Decoded {
         decoded: Decoded,

@@ -7,7 +7,7 @@ use super::frames::{Reply, Request};
 use super::link::Mirror;
 use super::pages::PageKey;
 use super::sight::{READ_PATIENCE, Sight};
-use crate::canvas::graph::Canvas;
+use crate::canvas::graph::{Canvas, NodeId};
 use crate::canvas::prompt::Prompt;
 use crate::canvas::specimen::{Recipe, Specimen};
 use crate::engine::Engine;
@@ -45,7 +45,17 @@ impl Engine {
         }
     }
 
-    /// The same for an agent, whose merge may repeat it.
+    /// A base64 JPEG of the graph.
+    pub async fn draw_graph(&self, sight: &Sight, nodes: &[NodeId]) -> Result<String> {
+        let request = Request::Picture { workflow: &sight.workflow.handle, nodes };
+        let call = self.shared.edit(|state| state.pages.call(&sight.page, request));
+        match call.reply(READ_PATIENCE).await? {
+            Reply::Picture { jpeg } => Ok(jpeg),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// The prompt for an agent, whose merge may repeat it.
     pub async fn tell_prompt(&self, sight: &Sight) -> Result<Arc<Prompt>> {
         let prompt = self.read_prompt(sight).await?;
         let told = (prompt.clone(), sight.canvas.clone());

@@ -118,6 +118,13 @@ impl Session {
                 let ended = asked.filter(|it| it.state().has_ended() && it.belongs_to(&key));
                 ended.take(PAST_PLANS).try_for_each(|plan| state.show(&plan.id, &key))
             })?,
+            FromPage::AskGalleries { plan_id } => {
+                let (engine, outbox) = (engine.clone(), self.outbox.clone());
+                tokio::spawn(async move {
+                    let galleries = &engine.galleries(&plan_id).await.unwrap_or_default();
+                    outbox.send(&ToPage::Galleries { plan_id: &plan_id, galleries });
+                });
+            }
             FromPage::ListPlans => self.list_plans(&key),
             FromPage::Follow { on } => {
                 self.with_page(|page| page.follows = on)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::canvas::aim::Aim;
 use crate::canvas::catalog::Catalog;
 use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
 use crate::canvas::price::PaidNode;
@@ -129,8 +130,8 @@ impl<'a> Parsed<'a> {
         for (index, intent) in self.intents.iter().enumerate() {
             match intent {
                 Some(Intent::Edit(edit)) => simulation.step(index, edit),
-                Some(Intent::Execute(_)) => {
-                    paid.insert(index, simulation.paid_nodes());
+                Some(Intent::Execute(args)) => {
+                    paid.insert(index, simulation.aim(index, &args.to, &args.sweep));
                     simulation.run();
                 }
                 Some(intent) if intent.turns() && index + 1 < self.steps.len() => simulation.turn(),
@@ -204,6 +205,7 @@ impl Engine {
             changes: Vec::new(),
             calls: Vec::new(),
             paid,
+            steerings: simulated.steerings,
             files: None,
         };
         for (index, intent) in parsed.intents() {
@@ -233,7 +235,7 @@ impl Engine {
         let last_run = last_step(|what| matches!(what, What::Host(HostChange::Run { .. })));
         if let Some(count) = canvas.auto_queue.filter(|_| last_edit > last_run) {
             let paid = paid.remove(&parsed.steps.len()).unwrap_or_default();
-            let what = What::Host(HostChange::Run { count, paid });
+            let what = What::Host(HostChange::Run { count, paid, aim: Aim::default() });
             prepared.changes.push(Change::new(parsed.steps.len() - 1, what));
         }
         prepared.effects.extend(prepared.changes.iter().flat_map(|change| change.what.effects()));
