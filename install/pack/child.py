@@ -1,5 +1,6 @@
 """Keeps `duddy serve` running. Plain threads, since not every event loop can run a subprocess."""
 
+import asyncio
 import contextlib
 import json
 import logging
@@ -9,10 +10,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import IO
 
-from . import host, pictures
+from server import PromptServer
+
+from . import host, pictures, reload
 from .feed import Feed
 from .outbox import Message, Outbox
 
@@ -100,6 +103,23 @@ class Child:
                 host.restart()
             case {"kind": "preview"}:
                 _in_thread(self._draw, message)
+            case {"kind": "inspect", "id": request, "pack": pack, "names": names}:
+                self._answer(request, reload.inspect(PromptServer.instance, pack, names))
+            case {"kind": "reload", "id": request, "pack": pack}:
+                self._answer(request, reload.reload(PromptServer.instance, pack))
+
+    def _answer(self, request: int, work: Coroutine[None, None, Message]) -> None:
+        """On ComfyUI's own loop, where packs are loaded at its start."""
+
+        async def answer() -> None:
+            try:
+                found = await work
+            except Exception as error:
+                logging.exception("Duddy's pack could not look into a node pack.")
+                found = {"obstacles": [f"is more than Duddy can follow ({error!r})"]}
+            self._feed.send("pack", id=request, found=found)
+
+        asyncio.run_coroutine_threadsafe(answer(), PromptServer.instance.loop)
 
     def _draw(self, request: Message) -> None:
         try:

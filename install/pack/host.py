@@ -2,8 +2,10 @@
 
 import importlib.util
 import os
+import platform
 import subprocess
 import sys
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +19,8 @@ COMFY_DIR = Path(folder_paths.__file__).absolute().parent
 # comfy-cli and the Desktop app set this, and relaunch a ComfyUI that leaves a marker file.
 LAUNCHER_SESSION = os.environ.get("__COMFY_CLI_SESSION__")
 LAUNCH_DIR = Path.cwd()
+# The default of --front-end-version.
+PACKAGED_FRONTEND = "comfyanonymous/ComfyUI@latest"
 
 
 def facts() -> dict[str, Any]:
@@ -50,6 +54,7 @@ def facts() -> dict[str, Any]:
         "script_folders": {
             name: os.path.abspath(folder) for name, folder in nodes.EXTENSION_WEB_DIRS.items()
         },
+        "versions": _versions(),
         "restart_obstacle": _restart_obstacle(),
     }
 
@@ -61,6 +66,25 @@ def _manual_folders() -> list[str]:
         *nodes.EXTENSION_WEB_DIRS.values(),
     ]
     return [os.path.abspath(os.path.join(place, "docs")) for place in places]
+
+
+def _versions() -> dict[str, str]:
+    comfyui = getattr(sys.modules.get("comfyui_version"), "__version__", "unknown")
+    return {
+        "comfyui": comfyui,
+        "python": platform.python_version(),
+        "frontend": _frontend_version(),
+    }
+
+
+def _frontend_version() -> str:
+    asked = getattr(args, "front_end_version", None) or PACKAGED_FRONTEND
+    if getattr(args, "front_end_root", None):
+        return "custom (--front-end-root)"
+    try:
+        return version("comfyui-frontend-package") if asked == PACKAGED_FRONTEND else asked
+    except PackageNotFoundError:
+        return "unknown"
 
 
 def _own_url() -> str:

@@ -26,14 +26,14 @@ async def init_extra_nodes() -> None:
             is_off = args.disable_all_custom_nodes and pack.name not in args.whitelist_custom_nodes
             if is_code and pack.suffix != ".disabled" and not is_off:
                 began = time.perf_counter()
-                loaded = await load_custom_node(str(pack), module_parent="custom_nodes")
+                loaded = await load_custom_node(str(pack), set(), module_parent="custom_nodes")
                 mark = "" if loaded else " (IMPORT FAILED)"
                 report.append(f"{time.perf_counter() - began:6.1f} seconds{mark}: {pack}")
     for line in report:
         logging.info("%s", line)
 
 
-async def load_custom_node(path: str, module_parent: str) -> bool:
+async def load_custom_node(path: str, ignore: set[str], module_parent: str) -> bool:
     pack = Path(path)
     name, script = (pack.name, pack / "__init__.py") if pack.is_dir() else (pack.stem, pack)
     try:
@@ -46,8 +46,9 @@ async def load_custom_node(path: str, module_parent: str) -> bool:
         if web and (script.parent / web).is_dir():
             EXTENSION_WEB_DIRS[name] = str(script.parent / web)
         for node_type, node_class in module.NODE_CLASS_MAPPINGS.items():
-            node_class.RELATIVE_PYTHON_MODULE = f"{module_parent}.{name}"
-            NODE_CLASS_MAPPINGS[node_type] = node_class
+            if node_type not in ignore:
+                node_class.RELATIVE_PYTHON_MODULE = f"{module_parent}.{name}"
+                NODE_CLASS_MAPPINGS[node_type] = node_class
         NODE_DISPLAY_NAME_MAPPINGS.update(getattr(module, "NODE_DISPLAY_NAME_MAPPINGS", {}))
     except Exception as error:
         logging.warning("%s", traceback.format_exc())

@@ -67,6 +67,22 @@ impl Loader {
         self.0.loaded.borrow().clone().and_then(Result::ok).unwrap_or_default()
     }
 
+    /// After a reload. Unlike a refresh, it leaves none of `types` as it was.
+    pub async fn replace(&self, types: &[String], gone: &[String]) -> Result<(), Error> {
+        self.attempt_ended().await;
+        let mut bodies = Vec::new();
+        for name in types {
+            bodies.push(self.0.api.bytes(&[OBJECT_INFO, name], CALLER_PATIENCE).await);
+        }
+        self.0.loaded.send_modify(|loaded| {
+            let Some(Ok(catalog)) = loaded else { return };
+            let catalog = Arc::make_mut(catalog);
+            types.iter().chain(gone).for_each(|name| catalog.remove(name));
+            bodies.iter().flatten().for_each(|body| drop(catalog.update(body)));
+        });
+        bodies.into_iter().try_for_each(|body| body.map(drop))
+    }
+
     pub fn model_changed(&self, folder: &str, path: &str) {
         let mut changed = lock(&self.0.changed);
         let paths = changed.entry(folder.to_owned()).or_default();

@@ -40,6 +40,9 @@ pub struct HostFacts {
     /// By their names under `/extensions`.
     #[serde(default)]
     pub script_folders: IndexMap<String, PathBuf>,
+    /// Of `comfyui`, `python` and `frontend`.
+    #[serde(default)]
+    pub versions: IndexMap<String, String>,
     /// Why the pack could not restart this ComfyUI, if so.
     #[serde(default)]
     pub restart_obstacle: Option<String>,

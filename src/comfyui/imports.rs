@@ -1,6 +1,6 @@
 //! The packs that did not load, and why, as ComfyUI's loader logs it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -16,6 +16,8 @@ pub struct Unloaded {
 pub struct Imports {
     /// By the pack's name: the traceback, or else the loader's own words.
     pub failed: BTreeMap<String, String>,
+    pub reloaded: BTreeSet<String>,
+    pub replaced_packages: Vec<String>,
     /// The loader logs a traceback just before it names the pack.
     traceback: Option<String>,
 }
@@ -28,6 +30,11 @@ impl Unloaded {
 }
 
 impl Imports {
+    pub fn reloaded(&mut self, pack: &str) {
+        self.failed.remove(pack);
+        self.reloaded.insert(pack.to_owned());
+    }
+
     /// Takes one write to the console.
     pub fn hear(&mut self, text: &str) {
         let between = |start, end| Some(text.strip_prefix(start)?.split_once(end)?.0);
@@ -52,7 +59,14 @@ fn name_of(path: &str) -> String {
 
 /// Without the frames of Python's import machinery, and only its end if it is long.
 pub fn tidied(traceback: &str) -> String {
-    let lines = traceback.trim().lines().filter(|line| !line.starts_with("  File \"<frozen "));
+    let mut is_machinery = false;
+    let lines = traceback.trim().lines().filter(|line| {
+        if !line.starts_with("    ") {
+            is_machinery =
+                line.starts_with("  File \"<frozen ") || line.ends_with(", in load_custom_node");
+        }
+        !is_machinery
+    });
     let whole = Vec::from_iter(lines).join("\n");
     whole[whole.ceil_char_boundary(whole.len().saturating_sub(LONGEST_TRACEBACK))..].to_owned()
 }

@@ -8,6 +8,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::reload::Findings;
+
 /// Seconds since 1970, by the pack's clock.
 pub type Seconds = f64;
 
@@ -22,6 +24,11 @@ pub enum Line {
     /// All the log so far is from ComfyUI's start-up.
     StartedUp,
     Preview(Preview),
+    /// Answers `inspect` and `reload`.
+    Pack {
+        id: u64,
+        found: Findings,
+    },
     #[serde(untagged)]
     Run(RunNews),
 }
@@ -214,4 +221,6 @@ pub struct Preview {
 pub enum Request<'a> {
     Restart,
     Preview { id: u64, tiles: &'a [Tile], columns: usize, side: u32 },
+    Inspect { id: u64, pack: &'a str, names: &'a [String] },
+    Reload { id: u64, pack: &'a str },
 }

@@ -10,6 +10,7 @@ mod lines;
 mod logs;
 mod manuals;
 mod pack;
+mod reload;
 mod runs;
 mod secrets;
 mod templates;
@@ -33,6 +34,7 @@ pub use facts::{HostFacts, Launch};
 pub use imports::Unloaded;
 pub use lines::{OutputFile, Tile};
 pub use logs::{Level, LogLine, Source};
+pub use reload::Findings;
 pub use runs::{Output, RunState, RunStatus};
 pub use templates::{Template, TemplateSearch};
 pub use watch::CUSTOM_NODES;
@@ -148,7 +150,8 @@ impl Comfy {
                 logs.end_startup();
                 return self.0.started_up.notify_waiters();
             }
-            Line::Preview(preview) => return self.0.pack.deliver(preview),
+            Line::Preview(preview) => return self.0.pack.previews.deliver(preview.id, preview),
+            Line::Pack { id, found } => return self.0.pack.findings.deliver(id, found),
             Line::Run(news) => {
                 let changed = runs.hear(news, secrets);
                 self.0.runs_changed.notify_waiters();
@@ -178,11 +181,12 @@ impl Comfy {
         self.0.api.json(&["models", folder]).await
     }
 
-    /// Whether this folder or file of `custom_nodes` loaded when ComfyUI started.
+    /// Whether this folder or file of `custom_nodes` has loaded.
     pub fn pack_loaded(&self, name: &str) -> bool {
         let module = |imported: &String| name.strip_suffix(".py") == Some(imported);
         let imported = self.0.facts.imported_packs.iter().any(|it| it == name || module(it));
-        imported && !lock(&self.0.heard).logs.imports.failed.contains_key(name)
+        let imports = &lock(&self.0.heard).logs.imports;
+        imports.reloaded.contains(name) || imported && !imports.failed.contains_key(name)
     }
 
     /// The packs whose import failed.

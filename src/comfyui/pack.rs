@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
@@ -10,18 +9,22 @@ use tokio::sync::{mpsc, oneshot};
 use super::api::Error;
 use super::lines::{Preview, Request, Tile};
 use super::lock;
+use super::reload::Findings;
 
 const PREVIEW_PATIENCE: Duration = Duration::from_secs(12);
 
 pub struct Pack {
     lines: mpsc::UnboundedSender<String>,
-    next_id: AtomicU64,
-    awaited: Mutex<HashMap<u64, oneshot::Sender<Preview>>>,
+    pub previews: Awaited<Preview>,
+    pub findings: Awaited<Findings>,
 }
+
+/// The requests that have yet to be answered, by id.
+pub struct Awaited<T>(Mutex<HashMap<u64, oneshot::Sender<T>>>);
 
 impl Pack {
     pub fn new(lines: mpsc::UnboundedSender<String>) -> Self {
-        Self { lines, next_id: AtomicU64::new(0), awaited: Mutex::default() }
+        Self { lines, previews: Awaited(Mutex::default()), findings: Awaited(Mutex::default()) }
     }
 
     pub fn ask(&self, request: &Request) -> Result<(), Error> {
@@ -36,13 +39,7 @@ impl Pack {
         columns: usize,
         side: u32,
     ) -> Result<String, Error> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let (sender, answer) = oneshot::channel();
-        {
-            let mut awaited = lock(&self.awaited);
-            awaited.retain(|_, sender| !sender.is_closed());
-            awaited.insert(id, sender);
-        }
+        let (id, answer) = self.previews.expect();
         self.ask(&Request::Preview { id, tiles, columns, side })?;
         let missing = |why| Error::NoPreview { file: name.to_owned(), why };
         match tokio::time::timeout(PREVIEW_PATIENCE, answer).await {
@@ -50,10 +47,21 @@ impl Pack {
             _ => Err(missing("ComfyUI took too long to make it".into())),
         }
     }
+}
 
-    pub fn deliver(&self, preview: Preview) {
-        if let Some(sender) = lock(&self.awaited).remove(&preview.id) {
-            sender.send(preview).ok();
+impl<T> Awaited<T> {
+    /// The id is random, since an answer may outlast the server that asked.
+    pub fn expect(&self) -> (u64, oneshot::Receiver<T>) {
+        let (id, (sender, answer)) = (rand::random::<u32>().into(), oneshot::channel());
+        let mut awaited = lock(&self.0);
+        awaited.retain(|_, sender| !sender.is_closed());
+        awaited.insert(id, sender);
+        (id, answer)
+    }
+
+    pub fn deliver(&self, id: u64, answer: T) {
+        if let Some(sender) = lock(&self.0).remove(&id) {
+            sender.send(answer).ok();
         }
     }
 }

@@ -9,6 +9,7 @@ mod control;
 mod drive;
 pub mod events;
 pub mod kinds;
+mod needs;
 pub mod page;
 pub mod propose;
 mod record;

@@ -111,6 +111,8 @@ pub struct Written {
 /// What matters only until the plan ends, and is not stored.
 #[derive(Default)]
 pub struct Control {
+    /// What its writes still need in order to take effect.
+    pub(super) needs: BTreeSet<super::needs::Need>,
     /// At the pace `step`: how many steps were asked for.
     pub asked: usize,
     /// The reason, once it has been told to stop.
@@ -158,8 +160,11 @@ pub struct Outcome {
 /// What the agent should do once the plan is done.
 #[derive(Clone, Debug)]
 pub enum Sequel {
+    /// An empty one only takes back earlier advice.
     Advice(String),
-    FollowRun { prompt_id: String },
+    FollowRun {
+        prompt_id: String,
+    },
     AwaitRestart,
 }
 

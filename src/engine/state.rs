@@ -53,6 +53,8 @@ pub struct State {
     pub left_unloaded: Vec<String>,
     /// Changes whenever ComfyUI's node types may have.
     pub types_stamp: u32,
+    /// Whether a plan has changed a page script since ComfyUI started.
+    pub has_new_scripts: bool,
 }
 
 pub enum Restart {
@@ -78,6 +80,7 @@ impl Shared {
             restart: None,
             left_unloaded: Vec::new(),
             types_stamp: rand::random(),
+            has_new_scripts: false,
         };
         Self { state: Mutex::new(state), changed: watch::Sender::new(()) }
     }

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::plan::change::Package;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum Answer {
@@ -13,7 +15,9 @@ pub enum Answer {
     Patch(Patched),
     Git(GitOutput),
     Scaffold(Scaffolded),
+    Shift { touched: Vec<String> },
     Verify(Verdict),
+    Install { installed: Vec<Package> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -124,4 +128,7 @@ pub struct Verdict {
     pub node_types: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceback: Option<String>,
+    /// What would go wrong once it has loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
 }

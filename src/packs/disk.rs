@@ -1,5 +1,6 @@
-//! Whole text files on disk: loading, atomic replacing, and a view of them with edits laid over.
+//! Whole files on disk: loading, atomic replacing, and a view of them with edits laid over.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -14,6 +15,8 @@ use super::error::{PackError, Result, refuse};
 use super::jail::Place;
 
 pub const MAX_FILE_BYTES: usize = 8 << 20;
+/// For a file that is only deleted or moved. History keeps it whole.
+pub const MAX_OPAQUE_BYTES: usize = 32 << 20;
 const MAX_LINES: usize = 250_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +28,7 @@ impl Hash {
     }
 
     pub fn of_file(file: Option<&TextFile>) -> Option<Self> {
-        file.map(|file| Self::of(&file.text))
+        file.map(|file| Self::of(file.bytes()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -38,11 +41,21 @@ pub struct TextFile {
     pub text: String,
     /// Unix permissions, which follow a file through a rename or an undone delete.
     pub mode: Option<u32>,
+    /// It is no text that Duddy edits, and `text` is its bytes in base64.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_opaque: bool,
 }
 
 impl TextFile {
     pub fn new(text: String) -> Self {
-        Self { text, mode: None }
+        Self { text, mode: None, is_opaque: false }
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self.is_opaque {
+            true => STANDARD_NO_PAD.decode(&self.text).unwrap_or_default().into(),
+            false => self.text.as_bytes().into(),
+        }
     }
 }
 
@@ -70,16 +83,30 @@ pub fn open(place: &Place) -> Result<Option<(File, Metadata)>> {
 
 pub fn load(place: &Place) -> Result<Option<TextFile>> {
     let Some((mut file, metadata)) = open(place)? else { return Ok(None) };
-    if metadata.len() > MAX_FILE_BYTES as u64 {
-        refuse!("{place} is over {} MiB, the most that Duddy edits.", MAX_FILE_BYTES >> 20);
+    if metadata.len() > MAX_OPAQUE_BYTES as u64 {
+        let (edits, moves) = (MAX_FILE_BYTES >> 20, MAX_OPAQUE_BYTES >> 20);
+        refuse!(
+            "{place} is over {edits} MiB, the most that Duddy edits, and over {moves} MiB, the most that it can put back."
+        );
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(PackError::cannot("read", place))?;
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok(Some(TextFile { text, mode: mode::of(&metadata) })),
+    let (text, is_opaque) = match as_text(place, &bytes) {
+        Ok(text) => (text.to_owned(), false),
+        Err(_) => (STANDARD_NO_PAD.encode(&bytes), true),
+    };
+    Ok(Some(TextFile { text, mode: mode::of(&metadata), is_opaque }))
+}
+
+fn as_text<'a>(place: &Place, bytes: &'a [u8]) -> Result<&'a str> {
+    if bytes.len() > MAX_FILE_BYTES {
+        refuse!("{place} is over {} MiB, the most that Duddy edits.", MAX_FILE_BYTES >> 20);
+    }
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => check_lines(place, text).map(|()| text),
         _ => refuse!(
             "{place} is not UTF-8 text, and an edit could corrupt it. Save it as UTF-8 in an \
-             editor first."
+             editor first. The actions `delete` and `move` take any file."
         ),
     }
 }
@@ -102,7 +129,7 @@ fn replace(root: &Dir, place: &Place, file: &TextFile) -> io::Result<()> {
     let name = place.path().name();
     let mut temp = TempFile::new(&folder)?;
     mode::set(temp.as_file(), folder.metadata(name).ok().and_then(|m| mode::of(&m)).or(file.mode))?;
-    temp.write_all(file.text.as_bytes())?;
+    temp.write_all(&file.bytes())?;
     temp.as_file().sync_all()?;
     temp.replace(name)
 }
@@ -146,9 +173,14 @@ pub fn check_lines(what: impl std::fmt::Display, text: &str) -> Result<()> {
 pub struct Overlay(BTreeMap<Place, Option<TextFile>>);
 
 impl Overlay {
+    /// A file whose text is to be read or changed.
     pub fn load(&self, place: &Place) -> Result<Option<TextFile>> {
-        let file = self.0.get(place).map_or_else(|| load(place), |file| Ok(file.clone()))?;
-        file.iter().try_for_each(|file| check_lines(place, &file.text)).map(|()| file)
+        let file = self.load_any(place)?;
+        file.iter().try_for_each(|file| as_text(place, &file.bytes()).map(drop)).map(|()| file)
+    }
+
+    pub fn load_any(&self, place: &Place) -> Result<Option<TextFile>> {
+        self.0.get(place).map_or_else(|| load(place), |file| Ok(file.clone()))
     }
 
     pub fn store(&mut self, place: Place, file: Option<TextFile>) {

@@ -9,23 +9,32 @@ use super::error::{PackError, Result, refuse};
 use super::git::{Commit, Push, Rehearsal};
 use super::jail::{Access, Place};
 use super::request::{Query, Request, Scaffold, Search};
+use super::requirements::Requirements;
 use super::step::{PackStep, Work};
 use super::verify::Verify;
-use super::{Packs, list, patch, scaffold, text};
+use super::{Packs, list, patch, scaffold, shift, text};
 
 /// Each edit holds its whole file, and so does its undo record.
 const MAX_PLAN_BYTES: usize = 16 << 20;
+const MAX_SHIFTED_BYTES: usize = 64 << 20;
 
 pub struct Draft {
     packs: Packs,
     files: Overlay,
     repos: BTreeMap<Place, Rehearsal>,
     bytes: usize,
+    shifted_bytes: usize,
 }
 
 impl Draft {
     pub(super) fn new(packs: Packs) -> Self {
-        Self { packs, files: Overlay::default(), repos: BTreeMap::new(), bytes: 0 }
+        Self {
+            packs,
+            files: Overlay::default(),
+            repos: BTreeMap::new(),
+            bytes: 0,
+            shifted_bytes: 0,
+        }
     }
 
     /// A request that is refused leaves the draft as it was.
@@ -34,17 +43,28 @@ impl Draft {
         let step = PackStep(match request {
             Request::Query(query) => {
                 if let Some(path) = path_of(&query) {
-                    jail.resolve(path, Access::Read)?;
+                    jail.readable(path)?;
                 }
                 Work::Query(query)
             }
             Request::Write { path, content, overwrite, create_dirs } => {
                 Work::Write(self.write(&path, content, overwrite, create_dirs)?)
             }
-            Request::Patch { patch } => {
+            Request::Patch { patch, pack } => {
                 check_lines("The patch", &patch)?;
-                Work::Patch(patch::edits(jail, &self.files, &patch)?)
+                Work::Patch(patch::edits(jail, &self.files, &patch, pack.as_deref())?)
             }
+            Request::Shift { path, to, overwrite } => {
+                self.shift(&path, to.as_deref(), overwrite)?
+            }
+            Request::Reload { pack } => {
+                Work::Reload(Verify::prepare(&self.files, self.pack(&pack)?)?)
+            }
+            Request::InstallRequirements { pack } => Work::Requirements(Requirements::prepare(
+                &self.packs.python,
+                &self.files,
+                self.pack(&pack)?,
+            )?),
             Request::Scaffold(scaffold) => self.scaffold(&scaffold)?,
             Request::Verify { pack } => {
                 Work::Verify(Verify::prepare(&self.files, self.pack(&pack)?)?)
@@ -62,7 +82,8 @@ impl Draft {
             }
         });
         let size = |edit: &Edit| {
-            edit.shown.diff.len().max(edit.after.as_ref().map_or(0, |file| file.text.len()))
+            let text = edit.after.as_ref().filter(|file| !file.is_opaque);
+            edit.shown.diff.len().max(text.map_or(0, |file| file.text.len()))
         };
         let bytes = self.bytes + step.edits().iter().map(size).sum::<usize>();
         if bytes > MAX_PLAN_BYTES {
@@ -80,7 +101,8 @@ impl Draft {
             edit.expected(jail, &self.files)?;
         }
         match &step.0 {
-            Work::Verify(verify) => {
+            Work::Requirements(requirements) => requirements.confirm(&self.files),
+            Work::Verify(verify) | Work::Reload(verify) => {
                 jail.confirm(&verify.pack, Access::Write)?;
                 verify.confirm(&self.files)
             }
@@ -94,7 +116,11 @@ impl Draft {
                 jail.confirm(&push.pack, Access::Write)?;
                 push.confirm(rehearsal(&mut self.repos, &push.pack)?).map(drop)
             }
-            Work::Query(_) | Work::Write(_) | Work::Patch(_) | Work::Scaffold { .. } => Ok(()),
+            Work::Query(_)
+            | Work::Write(_)
+            | Work::Patch(_)
+            | Work::Scaffold { .. }
+            | Work::Shift { .. } => Ok(()),
         }
     }
 
@@ -139,6 +165,19 @@ impl Draft {
             None => TextFile::new(content),
         };
         Edit::new(&self.files, place, Some(file))
+    }
+
+    fn shift(&mut self, path: &str, to: Option<&str>, overwrite: bool) -> Result<Work> {
+        let jail = &self.packs.jail;
+        let from = jail.resolve(path, Access::Remove)?;
+        let to = to.map(|to| jail.resolve(to, Access::Write)).transpose()?;
+        let (edits, bytes) = shift::edits(&self.files, &from, to.as_ref(), overwrite)?;
+        edits.iter().try_for_each(|edit| jail.confirm(&edit.place, Access::Write))?;
+        if self.shifted_bytes + bytes > MAX_SHIFTED_BYTES {
+            refuse!("A plan may delete or move at most {} MiB. Split it.", MAX_SHIFTED_BYTES >> 20);
+        }
+        self.shifted_bytes += bytes;
+        Ok(Work::Shift { from, edits })
     }
 
     fn scaffold(&self, scaffold: &Scaffold) -> Result<Work> {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{PackError, Result, refuse};
 use super::path::PackPath;
+use super::source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -33,11 +34,45 @@ pub struct Jail {
     /// The `custom_nodes` folders as ComfyUI spells them, in its order.
     folders: Vec<PathBuf>,
     own_pack: PathBuf,
+    /// ComfyUI's own folder, as it spells it and as it really is.
+    source: [PathBuf; 2],
 }
 
 impl Jail {
-    pub fn new(folders: Vec<PathBuf>, own_pack: PathBuf) -> Self {
-        Self { folders, own_pack }
+    pub fn new(folders: Vec<PathBuf>, own_pack: PathBuf, source: PathBuf) -> Self {
+        let real = dunce::canonicalize(&source).unwrap_or_else(|_| source.clone());
+        Self { folders, own_pack, source: [source, real] }
+    }
+
+    /// As [`Self::resolve`] for reading, and also in ComfyUI's own source.
+    pub fn readable(&self, text: &str) -> Result<Place> {
+        if let Some(rest) = text.strip_prefix(source::PREFIX) {
+            return self.in_source(rest);
+        }
+        self.resolve(text, Access::Read).or_else(|refusal| {
+            let rest = self.source.iter().find_map(|folder| strip_folder(text, folder));
+            let file = rest.filter(|rest| source::is_python(rest));
+            file.and_then(|file| self.in_source(file).ok()).ok_or(refusal)
+        })
+    }
+
+    pub fn is_source(&self, place: &Place) -> bool {
+        place.root == self.source[1] && !self.covers(place)
+    }
+
+    fn in_source(&self, text: &str) -> Result<Place> {
+        let place =
+            Place { root: self.source[1].clone(), path: PackPath::parse(&format!("./{text}"))? };
+        let (root, path) = (&place.root, &place.path);
+        let unlinked = real_path(root).map(|root| Place { root, path: path.clone() }.absolute());
+        let is_included = path.is_root() || source::includes(root, path.pack());
+        let is_code = source::is_python(path.name()) || place.absolute().is_dir();
+        if !is_included || !is_code || real_path(&place.absolute()) != unlinked {
+            refuse!(
+                "Of ComfyUI's own folder only its .py source can be read, such as comfyui:comfy/utils.py."
+            );
+        }
+        Ok(place)
     }
 
     /// The `custom_nodes` folders that exist, each once.
@@ -94,6 +129,11 @@ impl Jail {
 
     /// Where `text` points before links are followed: in the first folder that has its pack.
     fn locate(&self, text: &str) -> Result<Place> {
+        if text.starts_with(source::PREFIX) {
+            refuse!(
+                "{text} is in ComfyUI's own source, which can only be read, listed and searched."
+            );
+        }
         let roots = self.roots();
         for folder in self.folders.iter().chain(roots.iter().map(|root| &root.root)) {
             if let Some(rest) = strip_folder(text, folder) {
@@ -152,6 +192,7 @@ impl Jail {
     /// The shortest text that resolves to `place`: absolute if an earlier folder hides its pack.
     pub fn spell(&self, place: &Place) -> String {
         match self.locate(place.path.as_str()) {
+            _ if self.is_source(place) => format!("{}{}", source::PREFIX, place.path.as_str()),
             Ok(first) if first.root != place.root => place.absolute().display().to_string(),
             _ => place.to_string(),
         }

@@ -33,13 +33,14 @@ pub fn packs(jail: &Jail, glob: &Glob, max_entries: usize) -> Result<PackList> {
 }
 
 pub fn files(jail: &Jail, pack: &str, glob: &Glob, max_entries: usize) -> Result<FileList> {
-    let pack = jail.resolve(pack, Access::Read)?;
+    let pack = jail.readable(pack)?;
     match disk::metadata(&pack)? {
         Some(found) if found.is_dir() => {}
         Some(_) => refuse!("{pack} is a single file. Use read."),
         None => return Err(no_such_pack(jail, &pack)),
     }
-    let mut listed = Walk::new(&pack, |_| true)?.filter(|entry| glob.allows(&entry.path));
+    let mut listed =
+        Walk::readable(jail, &pack, |_| true)?.filter(|entry| glob.allows(&entry.path));
     let entries = listed.by_ref().take(max_entries).map(|entry| {
         let size = if entry.kind.is_file() { entry.size() } else { 0 };
         FileEntry { size, dir: entry.kind.is_dir(), path: entry.path }

@@ -10,15 +10,20 @@ mod draft;
 mod edit;
 mod error;
 mod git;
+mod hunks;
 mod jail;
 mod list;
 mod patch;
 mod path;
 mod process;
+mod python;
 mod read;
 mod request;
+mod requirements;
 mod scaffold;
 mod search;
+mod shift;
+mod source;
 mod step;
 mod text;
 mod verify;
@@ -29,17 +34,17 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::answer::Answer;
-use self::answer::{GitOutput, Patched, Scaffolded, Verdict, Written};
+use self::answer::{GitOutput, Patched, Scaffolded, Written};
 pub use self::draft::Draft;
 pub use self::edit::{Earlier, FileUndo};
 use self::edit::{Edit, Reversal};
 use self::error::refuse;
 pub use self::error::{PackError, StepError};
 use self::jail::{Access, Jail};
+use self::python::Python;
 pub use self::request::{Args, Query, Request};
 pub use self::step::PackStep;
 use self::step::Work;
-use self::verify::Python;
 use self::walk::Glob;
 use crate::canvas::problem::ProblemKind;
 use crate::comfyui::HostFacts;
@@ -55,7 +60,8 @@ pub struct Packs {
 
 impl Packs {
     pub fn new(facts: &HostFacts, git_writes: bool) -> Self {
-        let jail = Jail::new(facts.custom_nodes.clone(), facts.pack_dir.clone());
+        let jail =
+            Jail::new(facts.custom_nodes.clone(), facts.pack_dir.clone(), facts.comfy_dir.clone());
         Self { jail: jail.into(), python: Python::new(facts).into(), git_writes }
     }
 
@@ -86,7 +92,7 @@ impl Packs {
         Ok(edits.map(|edits| FileUndo::record(&self.jail, edits)).transpose()?)
     }
 
-    /// Only `verify` is cut short by `stop`: a file or a repository is never left half changed.
+    /// Only `verify` and a download are cut short by `stop`: nothing is ever left half changed.
     pub fn apply(&self, step: &PackStep, stop: &CancellationToken) -> Result<Answer, StepError> {
         self.draft().confirm(step)?;
         edit::apply(&self.jail, step.edits())?;
@@ -111,14 +117,31 @@ impl Packs {
                 files: paths(edits),
                 node_types: vec![node_type.clone()],
             }),
-            Work::Verify(verify) => verified(&verify.pack, self.python.import(&verify.pack, stop))?,
+            Work::Shift { from, edits } => {
+                shift::tidy(&self.jail, from).ok();
+                Answer::Shift { touched: paths(edits) }
+            }
+            Work::Verify(verify) => {
+                verify.run(&self.python, stop).judged(&verify.pack.to_string())?
+            }
+            Work::Reload(_) => {
+                Err(PackError::Refused("Only the running ComfyUI can reload.".into()))?
+            }
+            Work::Requirements(it) => {
+                Answer::Install { installed: it.install(&self.python, stop)? }
+            }
             Work::Commit(commit) => succeeded("commit", commit.apply()?)?,
             Work::Push(push) => succeeded("push", push.apply()?)?,
         })
     }
 
-    /// Takes back each file that is still as the steps left it. `records` are oldest first.
+    /// Takes back what is still as the steps left it. `records` are oldest first.
     pub fn undo(&self, records: &[FileUndo]) -> UndoReport {
+        self.undo_leaving(records).0
+    }
+
+    /// Also gives, for each record, what is left of it in the files that have changed.
+    pub fn undo_leaving(&self, records: &[FileUndo]) -> (UndoReport, Vec<FileUndo>) {
         Reversal::new(&self.jail, records).apply(&self.jail)
     }
 
@@ -162,18 +185,6 @@ impl Packs {
     fn may_write_git(&self) -> Result<(), PackError> {
         if self.git_writes { Ok(()) } else { Err(PackError::GitWritesOff) }
     }
-}
-
-fn verified(pack: &jail::Place, verdict: Verdict) -> Result<Answer, StepError> {
-    let Some(cause) = verdict.traceback.as_deref().and_then(|text| text.lines().last()) else {
-        return Ok(Answer::Verify(verdict));
-    };
-    let message = format!("{pack} does not import: {cause}. The step's result has the traceback.");
-    Err(StepError {
-        failure: Failure::new(ProblemKind::StepFailed, message),
-        answer: Some(Box::new(Answer::Verify(verdict))),
-        keeps_earlier: true,
-    })
 }
 
 fn succeeded(verb: &str, output: GitOutput) -> Result<Answer, StepError> {

@@ -5,14 +5,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use super::answer::Excerpt;
 use super::disk;
 use super::error::{PackError, Result, refuse};
-use super::jail::{Access, Jail};
+use super::jail::Jail;
 use super::request::Window;
 use super::text::{self, BOM};
 
 const CHUNK_CHARS: usize = 1_000;
 
 pub fn read(jail: &Jail, path: &str, window: Window) -> Result<Excerpt> {
-    let place = jail.resolve(path, Access::Read)?;
+    let place = jail.readable(path)?;
     let Some((file, metadata)) = disk::open(&place)? else {
         refuse!("There is no file {place}. Paths start with the pack's name; see list_files.");
     };

@@ -11,7 +11,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use super::answer::{Match, Matches};
 use super::disk;
 use super::error::{PackError, Result, refuse};
-use super::jail::{Access, Jail, Place};
+use super::jail::{Jail, Place};
 use super::request::Search;
 use super::text;
 use super::walk::{Entry, Glob, Walk};
@@ -37,7 +37,7 @@ pub fn search(jail: &Jail, search: &Search) -> Result<Matches> {
         .build(&search.query)
         .map_err(PackError::cannot("read", "`query` as a regular expression"))?;
     let glob = Glob::new(search.glob.as_deref())?;
-    let start = jail.resolve(&search.path, Access::Read)?;
+    let start = jail.readable(&search.path)?;
     // One more than is shown tells whether there are more.
     let wanted = search.max_results + 1;
 
@@ -45,12 +45,13 @@ pub fn search(jail: &Jail, search: &Search) -> Result<Matches> {
     match disk::metadata(&start)? {
         None => refuse!("There is no {start} to search. Paths start with the pack's name."),
         Some(found) if found.is_dir() => {
-            let everywhere = search.path != start.absolute().to_string_lossy();
+            let everywhere =
+                search.path != start.absolute().to_string_lossy() && !jail.is_source(&start);
             let folders =
                 if start.path().is_root() && everywhere { jail.roots() } else { vec![start] };
             for folder in folders {
                 let room = wanted - matches.len();
-                for mut found in search_folder(&folder, &matcher, &glob, room)? {
+                for mut found in search_folder(jail, &folder, &matcher, &glob, room)? {
                     found.file = folder.join(&found.file).map_or(found.file, |at| jail.spell(&at));
                     matches.push(found);
                 }
@@ -74,12 +75,13 @@ pub fn search(jail: &Jail, search: &Search) -> Result<Matches> {
 /// The first `wanted` matches. Batches are handed out in order and always finished, so stopping
 /// early cannot lose one that comes before a match that was found.
 fn search_folder(
+    jail: &Jail,
     folder: &Place,
     matcher: &RegexMatcher,
     glob: &Glob,
     wanted: usize,
 ) -> Result<Vec<Match>> {
-    let mut files = Walk::new(folder, |name| !name.starts_with('.'))?
+    let mut files = Walk::readable(jail, folder, |name| !name.starts_with('.'))?
         .filter(|entry| entry.kind.is_file() && glob.allows(&format!("{folder}/{}", entry.path)));
     let batches = std::iter::from_fn(|| {
         Some(Vec::from_iter(files.by_ref().take(BATCH))).filter(|batch| !batch.is_empty())

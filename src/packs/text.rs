@@ -7,7 +7,7 @@ use similar::{DiffTag, TextDiff};
 pub const BOM: char = '\u{feff}';
 
 /// Past this, a diff is still right but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+pub const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {

@@ -6,8 +6,9 @@ use cap_std::fs::{Dir, FileType};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::error::{PackError, Result};
-use super::jail::Place;
+use super::jail::{Jail, Place};
 use super::path::is_git;
+use super::source;
 
 pub struct Entry {
     folder: Arc<Dir>,
@@ -43,6 +44,19 @@ impl Walk {
         let mut walk = Self { pending: Vec::new(), enters };
         walk.enter(dir.map_err(PackError::cannot("open the folder", folder))?, "");
         Ok(walk)
+    }
+
+    /// A walk of what an agent may read there.
+    pub fn readable(
+        jail: &Jail,
+        folder: &Place,
+        enters: fn(&str) -> bool,
+    ) -> Result<impl Iterator<Item = Entry> + use<>> {
+        let (mut walk, is_source) = (Self::new(folder, enters)?, jail.is_source(folder));
+        if is_source && folder.path().is_root() {
+            walk.pending.retain(|entry| source::includes(&folder.absolute(), &entry.path));
+        }
+        Ok(walk.filter(move |it| !is_source || it.kind.is_dir() || source::is_python(&it.path)))
     }
 
     fn enter(&mut self, folder: Dir, prefix: &str) {

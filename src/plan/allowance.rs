@@ -74,7 +74,7 @@ pub fn pack_to_allow(changes: &[Change]) -> Option<String> {
 fn packs_of(what: &What) -> Vec<&str> {
     let paths = match what {
         What::Host(HostChange::File { file }) => vec![&file.path],
-        What::Host(HostChange::Verify { pack, .. }) => vec![pack],
+        What::Host(HostChange::Verify { pack, .. } | HostChange::Reload { pack, .. }) => vec![pack],
         What::Host(change) => change.writes().iter().map(|it| &it.path).collect(),
         What::Canvas(_) => Vec::new(),
     };

@@ -92,6 +92,16 @@ pub enum HostChange {
         pack: String,
         writes: Vec<FileChange>,
     },
+    /// Loads a pack's Python anew in the running ComfyUI, with `writes` as in `Verify`.
+    Reload {
+        pack: String,
+        writes: Vec<FileChange>,
+    },
+    /// What pip will install for a pack's `requirements.txt`.
+    Requirements {
+        pack: String,
+        packages: Vec<Package>,
+    },
     Commit {
         pack: String,
         message: String,
@@ -131,10 +141,28 @@ impl HostChange {
     pub fn writes(&self) -> &[FileChange] {
         match self {
             Self::Verify { writes, .. }
+            | Self::Reload { writes, .. }
             | Self::Restart { writes }
             | Self::ReloadPage { writes } => writes,
             _ => &[],
         }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    /// The version that is installed now.
+    pub replaces: Option<String>,
+    /// The host, or the folder, that has its wheel.
+    pub source: String,
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)?;
+        self.replaces.iter().try_for_each(|old| write!(f, " (in place of {old})"))
     }
 }
 
@@ -193,7 +221,8 @@ impl What {
             Self::Canvas(_) => Effect::Edit,
             Self::Host(HostChange::File { .. }) => Effect::File,
             Self::Host(HostChange::Verify { .. } | HostChange::Restart { .. }) => Effect::Code,
-            Self::Host(HostChange::ReloadPage { .. }) => Effect::Code,
+            Self::Host(HostChange::Reload { .. } | HostChange::ReloadPage { .. }) => Effect::Code,
+            Self::Host(HostChange::Requirements { .. }) => Effect::Download,
             Self::Host(HostChange::Commit { .. } | HostChange::Push { .. }) => Effect::Git,
             Self::Host(HostChange::Run { paid, .. }) if paid.is_empty() => Effect::Run,
             Self::Host(HostChange::Run { .. }) => Effect::Spend,
@@ -201,10 +230,13 @@ impl What {
         }
     }
 
-    /// A paid run is a run too.
+    /// A paid run is a run too, and a package is code.
     pub fn effects(&self) -> impl Iterator<Item = Effect> {
         let effect = self.effect();
-        [effect].into_iter().chain((effect == Effect::Spend).then_some(Effect::Run))
+        let is_code = matches!(self, Self::Host(HostChange::Requirements { .. }));
+        let also =
+            (effect == Effect::Spend).then_some(Effect::Run).or(is_code.then_some(Effect::Code));
+        [effect].into_iter().chain(also)
     }
 }
 
@@ -224,6 +256,11 @@ impl fmt::Display for What {
         match change {
             HostChange::File { file } => write!(f, "{:?} {}", file.action, file.path),
             HostChange::Verify { pack, .. } => write!(f, "Run the code of {pack} to verify it"),
+            HostChange::Reload { pack, .. } => write!(f, "Reload {pack}"),
+            HostChange::Requirements { pack, packages } => {
+                write!(f, "Install {} package(s) for {pack}", packages.len())?;
+                packages.iter().take(20).try_for_each(|package| write!(f, ", {package}"))
+            }
             HostChange::Commit { pack, .. } => write!(f, "Commit in {pack}; cannot be undone"),
             HostChange::Push { pack, remote, commits } => {
                 write!(

@@ -66,7 +66,7 @@ fn on_canvas(now: &CanvasChange, shown: &CanvasChange) -> bool {
 
 /// `None` where the change's sentence says all that matters.
 fn on_host(now: &HostChange, shown: &HostChange) -> Option<bool> {
-    use HostChange::{Commit, File, Push, Run};
+    use HostChange::{Commit, File, Push, Requirements, Run};
     let among = |now: &[FileChange], shown: &[FileChange]| now.iter().all(|it| shown.contains(it));
     match (now, shown) {
         (Run { count, paid, .. }, Run { count: most, paid: shown, .. }) => {
@@ -74,6 +74,9 @@ fn on_host(now: &HostChange, shown: &HostChange) -> Option<bool> {
                 shown.iter().any(|it| it.node.id == node.node.id && it.price == node.price)
             };
             Some(count <= most && paid.iter().all(was_shown))
+        }
+        (Requirements { packages, .. }, Requirements { packages: shown, .. }) => {
+            Some(packages.iter().all(|package| shown.contains(package)))
         }
         (File { .. } | Commit { .. } | Push { .. }, _) => Some(now == shown),
         _ => (!among(now.writes(), shown.writes())).then_some(false),

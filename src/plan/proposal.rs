@@ -34,7 +34,17 @@ pub struct Proposal {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OnFailure {
+    /// But not after a failure that is an answer, such as a traceback.
     #[default]
+    Rollback,
+    /// What `rollback` means where it is given.
+    RollbackAlways,
+    Keep,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WrittenOnFailure {
     Rollback,
     Keep,
 }
@@ -47,7 +57,7 @@ struct Written {
     summary: Option<String>,
     notes: Option<Notes>,
     pace: Option<Pace>,
-    on_failure: Option<OnFailure>,
+    on_failure: Option<WrittenOnFailure>,
     page: Option<String>,
     workflow: Option<WorkflowHandle>,
     request_id: Option<String>,
@@ -81,7 +91,11 @@ impl Proposal {
                 Notes::Lines(lines) => lines.join("\n"),
             })),
             pace: written.pace,
-            on_failure: written.on_failure.unwrap_or_default(),
+            on_failure: match written.on_failure {
+                None => OnFailure::Rollback,
+                Some(WrittenOnFailure::Rollback) => OnFailure::RollbackAlways,
+                Some(WrittenOnFailure::Keep) => OnFailure::Keep,
+            },
             page: given(written.page),
             workflow: written.workflow.filter(|handle| !handle.as_str().is_empty()),
             request_id: given(written.request_id),

@@ -22,7 +22,7 @@ A plan that is `proposed` waits: ask the person to click Approve in ComfyUI, and
 You cannot approve.
 4. `invalid_steps` lists every problem: fix all and propose again. On `stale`, read the canvas again. \
 On `rejected`, read reject_reason and ask; never send the same plan again.
-5. To fix a node pack: duddy_get_logs, then node_pack search, read, patch, verify, then a `restart` step.";
+5. To fix a node pack: duddy_get_logs, then node_pack search, read, patch, reload; `next` says if it needs a `restart`.";
 
 /// Where a door's calls go.
 pub trait Backend: Send + Sync + 'static {

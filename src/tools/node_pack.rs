@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::report::report;
 use super::{Call, Caller, Nature, Output, Tool};
-use crate::engine::view::PlanView;
+use crate::engine::view::{PlanView, Sequel};
 use crate::packs::{Answer, Args, PackError, Request};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::proposal::Proposal;
@@ -17,18 +17,20 @@ use crate::plan::step::Step;
 pub const TOOLS: &[Tool] = &[Tool::of::<NodePack>()];
 
 const DESCRIPTION: &str = "Reads and changes the node packs in custom_nodes. Paths start with the \
-    pack's name. Actions and their arguments:\
+    pack's name; comfyui:nodes.py reads ComfyUI's source. Actions:\
     \n- list_files {pack?, glob?, max_entries?}: without `pack`, the packs and whether each loaded\
     \n- read {path, start_line?, line_count?, max_chars?}\
     \n- search {query, path?, glob?, max_results?, case_sensitive?}\
     \n- write {path, content, overwrite?, create_dirs?}\
     \n- patch {patch}: all files or none; line numbers may be rough, context must be exact\
+    \n- delete {path}; move {path, to}\
     \n- scaffold {name, display_name?, category?, description?, with_frontend?}: a new pack\
-    \n- verify {pack}: imports it in a fresh Python; gives its node types or the traceback\
+    \n- verify {pack}: imports it in a fresh Python; gives its node types, problems or traceback\
+    \n- reload {pack}: loads its Python anew, with no restart\
+    \n- install_requirements {pack}\
     \n- git {pack, git_action, message?, paths?, max_chars?}\
-    \nA change, verify, commit or push is a plan of one step. If the answer's `status` is \
-    \"proposed\", the person must approve it. ComfyUI loads a changed pack only after a plan's \
-    `restart` step.";
+    \nAll but looking is a plan of one step. If `status` is \"proposed\", the person must approve \
+    it. As steps, patch, reload, update_node and execute take one Approve.";
 
 /// Its arguments are read by [`Request::parse`], as they are in a plan's step.
 #[derive(Deserialize)]
@@ -97,7 +99,17 @@ fn outcome(mut view: PlanView) -> Output {
     let (plan_id, state) = (view.brief.plan_id.clone(), view.brief.state);
     let answer = view.results.pop().filter(|step| step.ok || !step.detail.answer.is_empty());
     let mut output = match (answer, view.brief.error.take()) {
-        (Some(step), _) => Output::of(&step.detail),
+        (Some(step), _) => {
+            let mut output = Output::of(&step.detail);
+            match step.detail.sequel {
+                Some(Sequel::Advice(next)) if !next.is_empty() => output.json["next"] = next.into(),
+                _ => {}
+            }
+            if !view.warnings.is_empty() {
+                output.json["warnings"] = json!(view.warnings);
+            }
+            output
+        }
         (None, Some(failure)) => PackError::Refused(failure).into(),
         (None, None) => {
             let standing = json!({ "status": state, "next": report(view, 0).json["next"] });

@@ -56,7 +56,7 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     let (mut advice, mut run, mut restart) = (None, None, None);
     for sequel in view.results.iter().filter_map(|result| result.detail.sequel.as_ref()) {
         match sequel {
-            Sequel::Advice(text) => advice = Some(text.as_str()),
+            Sequel::Advice(text) => advice = Some(text.as_str()).filter(|it| !it.is_empty()),
             Sequel::FollowRun { prompt_id } => {
                 answer["prompt_id"] = json!(prompt_id);
                 run = Some(FOLLOW_RUN);
@@ -75,9 +75,7 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     if !view.in_the_way.is_empty() {
         answer["next"] = IN_THE_WAY.into();
     }
-    let is_restart = |it: &StepResult| matches!(it.detail.sequel, Some(Sequel::AwaitRestart));
-    let restarts = view.results.iter().any(is_restart);
-    let outputs = outputs(view.results, restarts);
+    let outputs = outputs(view.results);
     let narration = view.steps.iter().enumerate().map(|(index, step)| {
         let why = step.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
         format!("{}. {}{why}", index + 1, step.title.as_ref().unwrap_or(&step.kind))
@@ -109,10 +107,9 @@ pub fn report(view: PlanView, offset: usize) -> Output {
 }
 
 /// What steps reported beyond the id of a new node, which `refs` has.
-fn outputs(results: Vec<StepResult>, restarts: bool) -> Vec<Map<String, Value>> {
+fn outputs(results: Vec<StepResult>) -> Vec<Map<String, Value>> {
     let outputs = results.into_iter().filter_map(|StepResult { index, detail, .. }| {
         let mut answer = detail.answer;
-        answer.retain(|name, _| !(restarts && name == "restart_needed"));
         let has_any = !answer.is_empty();
         answer.shift_insert(0, "step".into(), index.into());
         has_any.then_some(answer)

@@ -55,6 +55,7 @@ impl Call for Ping {
             "mode": if engine.asks_first() { "manual" } else { policy.approval().mode() },
             "waits_for": policy.approval().waiting(),
             "pages": health.pages,
+            "versions": engine.comfy.facts().versions,
         });
         if engine.asks_first() {
             answer["waits_for"] = json!(Effect::ALL);

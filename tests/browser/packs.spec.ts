@@ -38,7 +38,7 @@ test.describe("where only pack code waits", () => {
   test("the tool answers in its own shapes, with no page", async ({ comfy, mcp }) => {
     const written = await mcp.ok("node_pack", write("shapes/a.py", "a\n"));
     expect(written).toMatchObject({ path: "shapes/a.py", bytes: 2, created: true });
-    expect(written.restart_needed).toContain("must restart to load shapes");
+    expect(written.next).toContain("`reload` of shapes");
     expect(await settled(mcp, written)).toMatchObject({ state: "done", effects: ["file"] });
 
     const { packs } = await mcp.ok("node_pack", { action: "list_files" });

@@ -3,7 +3,7 @@
 import { type Board, connect, create, set, step, test } from "./support/board.js";
 import { expect, REAL_COMFYUI } from "./support/index.js";
 import { button, toast } from "./support/plans.js";
-import { tint, write } from "./support/tint.js";
+import { tint, tinted, write } from "./support/tint.js";
 
 const WEB = 'WEB_DIRECTORY = "web"\n';
 const script = (name: string, body: string) => `import { app } from "../../scripts/app.js";
@@ -37,14 +37,6 @@ async function outlasts(
   }).toPass({ timeout: REAL_COMFYUI ? 200_000 : 60_000, intervals: [250] });
   return board.status(plan);
 }
-
-const tinted = (type: string) => [
-  create("EmptyImage", "source"),
-  create(type, "tint", { widgets: { blue: 0.25 } }),
-  create("PreviewImage", "preview"),
-  connect("source", "tint"),
-  connect("tint", "preview"),
-];
 
 test("one Approve changes a node's shape, restarts, and uses the new shape", async ({
   board,

@@ -1,5 +1,5 @@
 /** `verify` says what ComfyUI's own start would. No browser is opened. */
-import { cpSync, existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, type Mcp, REAL_COMFYUI, test } from "./support/index.js";
 import { ended, step } from "./support/plans.js";
@@ -8,6 +8,8 @@ const REAL_PACKS = process.env.DUDDY_REAL_PACKS;
 const NODE = `
 class Node:
     RETURN_TYPES = ()
+    FUNCTION = "run"
+    def run(self): pass
     INPUT_TYPES = classmethod(lambda cls: {})
 NODE_CLASS_MAPPINGS = {"Own": Node}
 `;
@@ -65,6 +67,61 @@ test("a pack that ComfyUI would not load fails, with the cause", async ({ comfy,
       state: "failed",
       error: expect.stringContaining(cause),
     });
+  }
+});
+
+test("what would fail at the first run fails now", async ({ comfy, mcp }) => {
+  const code = `
+def node(inputs={}, **fields):
+    usual = {"FUNCTION": "run", "RETURN_TYPES": (), "run": lambda self: ()}
+    return type("Node", (), {**usual, "INPUT_TYPES": classmethod(lambda cls: inputs), **fields})
+NUMBER = {"required": {"count": ("INT", {})}, "hidden": {"id": "UNIQUE_ID"}}
+WEB_DIRECTORY = "web"
+NODE_CLASS_MAPPINGS = {
+    "Nameless": node(FUNCTION="go"),
+    "Misfit": node(NUMBER, run=lambda self, amount, id: ()),
+    "Stringy": node(RETURN_TYPES=("IMAGE")),
+    "TestRaises": node(),
+    "Open": node(NUMBER, run=lambda self, more=1, **all: ()),
+    "Static": node(NUMBER, run=staticmethod(lambda count, id: ())),
+}`;
+  comfy.write("custom_nodes/flawed/__init__.py", code);
+  comfy.write("custom_nodes/flawed/web/good.js", 'import "./x.js";\nawait 1;\n');
+  comfy.write("custom_nodes/flawed/web/deep/typo.js", "// A badge.\nconst a = (;\n");
+  comfy.write("custom_nodes/flawed/web/twice.js", "let a;\n\nlet a;\n");
+  const { state, outputs } = await verify(mcp, "flawed");
+  expect([state, outputs[0].success]).toEqual(["failed", false]);
+  expect(outputs[0].problems).toEqual([
+    "Nameless: FUNCTION is 'go', but it has no such method.",
+    "Misfit: run() has no argument for the input `count`.",
+    "Misfit: run() needs the argument `amount`, which is no input.",
+    'Stringy: RETURN_TYPES is a string. Write ("IMAGE",), with the comma.',
+    expect.stringContaining("flawed/web/deep/typo.js:2 does not parse"),
+    expect.stringContaining("flawed/web/twice.js:3 does not parse"),
+    "TestRaises: test-pack has a node of this name.",
+  ]);
+});
+
+test("a failed verify takes the patch back only if the plan says so", async ({ comfy, mcp }) => {
+  const file = comfy.write("custom_nodes/undone/__init__.py", NODE);
+  const broken = {
+    action: "write",
+    pack: "undone",
+    path: "__init__.py",
+    content: "(",
+    overwrite: true,
+  };
+  const steps = [
+    step("node_pack", broken),
+    step("node_pack", { action: "verify", pack: "undone" }),
+  ];
+  for (const [on_failure, text] of [
+    ["rollback", NODE],
+    [undefined, "("],
+  ]) {
+    let plan = await mcp.ok("duddy_plan_workflow", { title: "Break", steps, on_failure });
+    while (["approved", "applying"].includes(plan.state)) plan = await ended(mcp, plan);
+    expect([plan.state, readFileSync(file, "utf8")]).toEqual(["failed", text]);
   }
 });
 

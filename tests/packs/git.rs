@@ -271,3 +271,16 @@ fn states_that_need_the_person_are_named() {
     comfy.put("Pack/.git/MERGE_HEAD", "");
     assert_has(comfy.refusal(call("commit")), "middle of a merge");
 }
+
+#[test]
+fn the_diff_has_all_that_a_commit_takes() {
+    let comfy = repository();
+    for (path, text) in
+        [("new.py", "new\n"), ("a.py", "A\n"), (".gitignore", "*.log\n"), ("x.log", "")]
+    {
+        comfy.put(&format!("Pack/{path}"), text);
+    }
+    let diff = comfy.query(call("diff"))["stdout"].take();
+    assert_has(diff.as_str().unwrap(), "+++ b/new.py\n@@ -0,0 +1 @@\n+new\n");
+    assert_eq!(json!(comfy.prepare(&[call("commit")]).unwrap()[0].changes())[0]["diff"], diff);
+}

@@ -9,3 +9,6 @@ mod jail;
 mod looking;
 mod patch;
 mod properties;
+#[cfg(unix)]
+mod requirements;
+mod shifting;

@@ -159,3 +159,26 @@ async fn random_writes_edits_and_undos_lose_nothing() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_older_patch_gives_back_the_hunks_that_no_later_one_overlaps() {
+    let world = world();
+    let mut page = world.connect();
+    let file = |words: &str| words.replace(' ', "\n-\n") + "\n";
+    world.put("p/a.py", &file("a b c d"));
+    let mut plans = Vec::new();
+    for words in ["A b c d", "A B c d", "A B C D", "A B C last"] {
+        plans.push(world.run(json!([write("p/a.py", &file(words))])).await.brief.plan_id);
+    }
+    for (plan, words, left, later) in [
+        (1, "A b C last", 0, vec![]),
+        (2, "A b c last", 1, vec![plans[3].clone()]),
+        (3, "A b c D", 0, vec![]),
+        (2, "A b c d", 0, vec![]),
+        (0, "a b c d", 0, vec![]),
+    ] {
+        let view = click_undo(&world, &mut page, &plans[plan], &[]).await;
+        assert_eq!(world.get("p/a.py").unwrap(), file(words));
+        assert_eq!((in_the_way(&view), view.brief.can_undo), (later, left > 0), "{words}");
+    }
+}

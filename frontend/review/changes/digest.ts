@@ -153,6 +153,10 @@ export function hostPhrase(what: Exclude<HostChange, { kind: "file" }>): string 
       return say.restarts;
     case "reload_page":
       return say.reloadsPage;
+    case "reload":
+      return say.reloadsPack;
+    case "requirements":
+      return say.installsPackages(what.packages.length);
     case "verify":
       return say.runsCode;
     case "commit":

@@ -176,7 +176,18 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
       const remote = el("div", "", note(say.remote), foreign(what.remote, "duddy-path"));
       return { line, below: [remote, list(what.commits, (one) => [foreign(one, "duddy-path")])] };
     }
+    case "requirements": {
+      const packages = list(what.packages, (one) => [
+        foreign(one.name, "duddy-name"),
+        " ",
+        becomes(one.replaces, one.version),
+        " ",
+        name(one.source),
+      ]);
+      return { line, below: what.packages.length > 0 ? [packages] : [] };
+    }
     case "verify":
+    case "reload":
     case "reload_page":
     case "restart": {
       const writes = list(what.writes, (file) => {

@@ -7,7 +7,7 @@ export const chinese: Words = {
   approve: "批准",
   allowPack: "允许此节点包一小时",
   allowPackHelp: (pack) =>
-    `应用此计划。一小时内，智能体可以写入 ${pack}、验证它并重启 ComfyUI，无需再次确认。`,
+    `应用此计划。一小时内，智能体可以写入 ${pack}、验证或重新加载它，并重启 ComfyUI，无需再次确认。`,
   allowedPacks: "智能体无需确认即可修改的节点包",
   until: (time) => `至 ${time}`,
   takeBack: "收回",
@@ -83,6 +83,8 @@ export const chinese: Words = {
   restarts: "重启 ComfyUI",
   reloadsPage: "重新加载此页面，保留未保存的工作",
   asksAgain: (n, of) => `共 ${of} 步，已应用 ${n} 步。其余步骤现在会做出之前未向你展示的更改。`,
+  reloadsPack: "重新加载节点包代码",
+  installsPackages: (n) => `安装 ${n} 个 Python 包`,
   runsCode: "运行节点包代码",
   commits: "创建提交",
   pushes: (n) => `推送 ${n} 个提交`,

@@ -16,7 +16,7 @@ export const english = {
   approve: "Approve",
   allowPack: "Allow this pack for an hour",
   allowPackHelp: (pack: string) =>
-    `Applies this plan. For an hour, agents may write to ${pack}, verify it and restart ComfyUI without asking.`,
+    `Applies this plan. For an hour, agents may write to ${pack}, verify or reload it, and restart ComfyUI without asking.`,
   allowedPacks: "Packs that agents may change without asking",
   until: (time: string) => `until ${time}`,
   takeBack: "Take back",
@@ -92,6 +92,8 @@ export const english = {
   reloadsPage: "Reloads this page, keeping unsaved work",
   asksAgain: (n: number, of: number) =>
     `${number(n)} of ${count(of, "step")} applied. The rest would now do more than you were shown.`,
+  reloadsPack: "Reloads pack code",
+  installsPackages: (n: number) => `Installs ${n} Python ${n === 1 ? "package" : "packages"}`,
   runsCode: "Runs pack code",
   commits: "Makes a commit",
   pushes: (n: number) => `Pushes ${count(n, "commit")}`,

@@ -48,6 +48,11 @@ impl Catalog {
         Ok(())
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.types.shift_remove(name);
+        self.skipped.shift_remove(name);
+    }
+
     pub fn get(&self, name: &str) -> Option<&NodeType> {
         let in_page = || page_types::all().iter().find(|node_type| node_type.name == name);
         self.types.get(name).map(Arc::as_ref).or_else(in_page)

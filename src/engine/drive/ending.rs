@@ -24,7 +24,11 @@ impl Driver {
         let shared = self.engine.shared.clone();
         let on_failure = shared.read(|state| state.with_details(&self.id, |_, it| it.on_failure));
         let can_ask = failure.kind != ProblemKind::FrontendTimeout;
-        let wanted = matches!(on_failure, Ok(OnFailure::Rollback)) && can_ask && !keeps_earlier;
+        let wanted = can_ask
+            && matches!(
+                (on_failure, keeps_earlier),
+                (Ok(OnFailure::Rollback), false) | (Ok(OnFailure::RollbackAlways), _)
+            );
         let rollback = if wanted { self.roll_back().await } else { None };
         let known =
             |plan: &Plan| Some(plan.cursor()).filter(|it| *it == plan.machine.course().sent);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::claims::Resource;
+use crate::engine::needs::Need;
 use crate::engine::record::Outcome;
 use crate::plan::change::{HostChange, Scope, What};
 use crate::plan::token::Digest;
@@ -41,7 +42,7 @@ impl Kind for ReloadPage {
         let reloaded =
             job.unless_stopped(engine.reload_page(page, job.plan, job.step, true)).await?;
         reloaded.map_err(|error| Setback::from(error).keeping_earlier(Outcome::default()))?;
-        Ok(Outcome::default())
+        Ok(Outcome::default().then(engine.meet(job.plan, &Need::Page)))
     }
 
     fn packs(&self) -> Vec<Resource> {

@@ -64,12 +64,14 @@ impl Kind for Restart {
         let broken = unloaded.filter(is_untouched).collect();
         engine.shared.edit(|state| {
             state.restart = Some(state::Restart::Imminent);
+            let has_new_scripts = state.has_new_scripts;
             state.amend(job.plan, |plan| {
                 plan.restart = Some(Restarting {
                     of: engine.comfy.this_start(),
                     at: Timestamp::now(),
                     broken,
-                    has_new_scripts: written.iter().any(|it| is_for_the_page(&it.path)),
+                    has_new_scripts: has_new_scripts
+                        || written.iter().any(|it| is_for_the_page(&it.path)),
                     allowed_packs: plan.control.allowed_packs.clone(),
                 });
             });

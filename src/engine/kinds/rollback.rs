@@ -8,7 +8,7 @@ use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::canvas::simulation::correct_for_undo;
 use crate::engine::record::{Outcome, Sequel};
 use crate::engine::undo::Undoing;
-use crate::plan::change::{Effect, What};
+use crate::plan::change::{Effect, HostChange, What};
 use crate::plan::error::Error;
 use crate::plan::id::{PlanId, PlanName};
 use crate::plan::outcome::UndoReport;
@@ -89,7 +89,15 @@ impl Kind for Rollback {
             ),
         };
         let answer = RolledBack { plan_id: target, rollback: &rollback, in_the_way: &in_the_way };
-        Ok(Outcome::of(&answer).then(advice.map(|advice| Sequel::Advice(advice.into()))))
+        let files = Vec::from_iter(changes.iter().filter_map(|change| match change {
+            What::Host(HostChange::File { file }) => Some(file.path.clone()),
+            _ => None,
+        }));
+        let advice = match advice {
+            None if !files.is_empty() => engine.advise_on(job.plan, &files).await,
+            advice => advice.map(|advice| Sequel::Advice(advice.into())),
+        };
+        Ok(Outcome::of(&answer).then(advice))
     }
 
     fn needs_page(&self) -> bool {

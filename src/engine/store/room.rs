@@ -64,6 +64,7 @@ impl History {
                 What::Host(HostChange::Commit { diff, .. }) => diff.clear(),
                 What::Host(
                     HostChange::Verify { writes, .. }
+                    | HostChange::Reload { writes, .. }
                     | HostChange::Restart { writes }
                     | HostChange::ReloadPage { writes },
                 ) => {

@@ -10,10 +10,13 @@ use crate::engine::claims::Resource;
 use crate::engine::record::{Plan, Written};
 use crate::engine::state::State;
 use crate::packs::FileUndo;
-use crate::plan::change::{HostChange, pack_of};
+use crate::plan::change::{HostChange, is_for_the_page, pack_of};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::PlanId;
 use crate::plan::outcome::{Cause, Kept, UndoReport};
+
+/// Past this many later writes to a file, its lines are not followed through them.
+const MOST_FOLLOWED: usize = 50;
 
 /// A plan's files from some step on, by whether they can go back now.
 #[derive(Default)]
@@ -21,7 +24,9 @@ struct Sorted {
     /// By step.
     free: BTreeMap<usize, FileUndo>,
     /// By path: the later plans that wrote it too, and have not been undone.
-    blocked: BTreeMap<String, BTreeSet<PlanId>>,
+    later: BTreeMap<String, BTreeSet<PlanId>>,
+    /// The paths where not even some lines can go back before those plans do.
+    blocked: BTreeSet<String>,
 }
 
 fn writes(plan: &Plan, first: usize) -> impl Iterator<Item = (usize, u64, &String)> {
@@ -30,24 +35,44 @@ fn writes(plan: &Plan, first: usize) -> impl Iterator<Item = (usize, u64, &Strin
 }
 
 impl State {
-    /// A later write counts even if it left the same bytes: its own undo expects to find them.
+    /// A later write blocks even if it left the same bytes: its own undo expects to find them.
     fn sort_files(&self, id: &PlanId, first: usize) -> Result<Sorted> {
         let mut others: HashMap<_, Vec<_>> = HashMap::new();
         for other in self.plans().filter(|other| other.id != *id) {
-            for (_, serial, path) in writes(other, 0) {
-                others.entry(path).or_default().push((serial, &other.id));
+            for (step, serial, path) in writes(other, 0) {
+                others.entry(path).or_default().push((serial, &other.id, step));
             }
         }
-        let (mut sorted, mut free) = (Sorted::default(), BTreeMap::<_, Vec<_>>::new());
-        for (step, serial, path) in writes(self.plan(id)?, first) {
-            let later = others.get(path).into_iter().flatten().filter(|(other, _)| *other > serial);
-            match Vec::from_iter(later.map(|(_, plan)| (*plan).clone())) {
-                later if later.is_empty() => free.entry(step).or_default().push(path.as_str()),
-                later => sorted.blocked.entry(path.clone()).or_default().extend(later),
+        let (plan, mut sorted) = (self.plan(id)?, Sorted::default());
+        for (step, Written { serial, paths }) in plan.remainder.files.range(first..) {
+            let mut record = self.history.originals(id, *step)?;
+            for path in paths {
+                let later = others.get(path).into_iter().flatten().filter(|it| it.0 > *serial);
+                for (count, (_, other, step)) in later.enumerate() {
+                    sorted.later.entry(path.clone()).or_default().insert((*other).clone());
+                    let is_apart = count < MOST_FOLLOWED
+                        && !sorted.blocked.contains(path)
+                        && self
+                            .history
+                            .originals(other, *step)
+                            .is_ok_and(|it| record.lie_beneath(&it, path));
+                    sorted.blocked.extend((!is_apart).then(|| path.clone()));
+                }
             }
+            sorted.free.insert(*step, record);
         }
-        for (step, paths) in free {
-            sorted.free.insert(step, self.history.originals(id, step)?.only(&paths));
+        for (step, record) in std::mem::take(&mut sorted.free) {
+            let paths = plan.remainder.files[&step].paths.iter().map(String::as_str);
+            // A write of this plan that came after all the others still goes back.
+            let is_last = |path: &str| {
+                let serial = plan.remainder.files[&step].serial;
+                others.get(&path.to_owned()).into_iter().flatten().all(|it| it.0 < serial)
+            };
+            let free =
+                Vec::from_iter(paths.filter(|it| !sorted.blocked.contains(*it) || is_last(it)));
+            if !free.is_empty() {
+                sorted.free.insert(step, record.only(&free));
+            }
         }
         Ok(sorted)
     }
@@ -93,6 +118,7 @@ impl Engine {
             let serial = latest.map(|written| written.serial + 1).max().unwrap_or_default();
             state.history.keep_originals(id, step, originals);
             state.history.add_unseen(id, originals.earlier());
+            state.has_new_scripts |= originals.paths().any(|path| is_for_the_page(&path));
             state.set_written(id, step, Written { serial, paths: originals.paths().collect() });
         });
         let forget = |_: &_| self.shared.edit(|state| state.forget_files(id, step, |_| true));
@@ -149,25 +175,36 @@ impl Engine {
         let stopped = || ErrorKind::WrongState.because("The undo was stopped before them.");
         let _packs = claim.await.ok_or_else(stopped)?;
 
-        let Sorted { free, blocked } = self.shared.read(|state| state.sort_files(id, first))?;
+        let Sorted { free, later, blocked } =
+            self.shared.read(|state| state.sort_files(id, first))?;
         let (steps, records): (Vec<_>, Vec<_>) = free.into_iter().unzip();
         let restoring = self.with_packs(move |packs| {
             let replaced = packs.replaced_by_undo(&records);
-            (packs.undo(&records), replaced, records)
+            (packs.undo_leaving(&records), replaced, records)
         });
-        let (mut report, replaced, records) = restoring.await;
+        let ((mut report, left), replaced, records) = restoring.await;
         self.shared.edit(|state| {
             // What comes back may be another agent's code, which the person must see before it runs.
+            state.has_new_scripts |= replaced.iter().any(|file| is_for_the_page(&file.path()));
             state.history.add_unseen(id, replaced);
             let kept = BTreeSet::from_iter(report.kept.iter().map(|kept| &kept.what));
-            for (step, record) in steps.into_iter().zip(&records) {
+            for ((step, record), left) in steps.into_iter().zip(&records).zip(&left) {
+                if left.paths().any(|path| kept.contains(&path))
+                    && let Ok(whole) = state.history.originals(id, step)
+                {
+                    state.history.keep_originals(id, step, &whole.reduced_to(left));
+                }
                 let tried = BTreeSet::from_iter(record.paths());
                 state.hand_on_folders(id, record);
                 state.forget_files(id, step, |path| tried.contains(path) && !kept.contains(path));
             }
         });
         let mut in_the_way = Vec::new();
-        for (path, later) in blocked {
+        for (path, later) in later {
+            let overlaps = report.kept.extract_if(.., |kept| kept.what == path).count() > 0;
+            if !overlaps && !blocked.contains(&path) {
+                continue;
+            }
             let kept = Kept::new(path, "A later plan changed it too.");
             report.kept.push(kept.because(Cause::LaterPlan));
             in_the_way.extend(later);

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::MAX_STEP_CHARS;
+use super::command::Git;
 use super::rehearsal::{Planned, Rehearsal, no_scratch, stage};
 use super::repo::{PLAIN_DIFF, Repo};
 use crate::packs::answer::GitOutput;
@@ -29,8 +30,47 @@ pub struct Commit {
     diff: String,
 }
 
+/// What a commit would take.
+pub(super) struct Pending {
+    files: Vec<String>,
+    base: Option<String>,
+    tree: String,
+    empty_tree: String,
+}
+
+impl Pending {
+    /// Every changed file under `paths` that is not ignored, as `git add --all` would find them.
+    pub fn find(rehearsal: &Rehearsal, overlay: &Overlay, paths: &[String]) -> Result<Self> {
+        let repo = &rehearsal.repo;
+        let mut files = changed_files(repo, overlay, paths)?;
+        let shadow = rehearsal.shadow(overlay, &files)?;
+        // This command takes paths, and rejects the setting that makes pathspecs literal.
+        let ignored = shadow.repo.git("check-ignore").env("GIT_LITERAL_PATHSPECS", "0");
+        let dotted = files.iter().map(|file| format!("./{file}"));
+        let ignored = ignored.args(["-z", "--stdin"]).files(dotted).output()?.stdout;
+        let ignored: BTreeSet<_> =
+            ignored.split('\0').filter_map(|f| f.strip_prefix("./")).collect();
+        files.retain(|file| !ignored.contains(file.as_str()));
+        shadow.repo.refuse_filtered(&files)?;
+        refuse_bulk(&repo.pack, &files)?;
+
+        let base = rehearsal.base()?;
+        let tree = rehearsal.tree(base.as_deref(), &shadow, &files)?;
+        Ok(Self { files, base, tree, empty_tree: repo.git("mktree").stdout()?.trim_end().into() })
+    }
+
+    /// With no attributes, since `-diff` in a .gitattributes would hide a file's lines.
+    pub fn diff(&self, rehearsal: &Rehearsal) -> Git {
+        let diff = rehearsal.repo.git("diff-tree").env("GIT_ATTR_SOURCE", &self.empty_tree);
+        diff.args(["-p", "-M"]).args(PLAIN_DIFF).args([self.before(), &self.tree])
+    }
+
+    fn before(&self) -> &String {
+        self.base.as_ref().unwrap_or(&self.empty_tree)
+    }
+}
+
 impl Commit {
-    /// Takes every changed file under `paths` that is not ignored, as `git add --all` would.
     pub fn prepare(
         jail: &Jail,
         rehearsal: &Rehearsal,
@@ -46,30 +86,14 @@ impl Commit {
             refuse!("`message` has a NUL character. Leave it out.");
         }
 
-        let mut files = changed_files(repo, overlay, &paths)?;
-        let shadow = rehearsal.shadow(overlay, &files)?;
-        // This command takes paths, and rejects the setting that makes pathspecs literal.
-        let ignored = shadow.repo.git("check-ignore").env("GIT_LITERAL_PATHSPECS", "0");
-        let dotted = files.iter().map(|file| format!("./{file}"));
-        let ignored = ignored.args(["-z", "--stdin"]).files(dotted).output()?.stdout;
-        let ignored: BTreeSet<_> =
-            ignored.split('\0').filter_map(|f| f.strip_prefix("./")).collect();
-        files.retain(|file| !ignored.contains(file.as_str()));
-        shadow.repo.refuse_filtered(&files)?;
-        refuse_bulk(&pack, &files)?;
-
-        let base = rehearsal.base()?;
-        let tree = rehearsal.tree(base.as_deref(), &shadow, &files)?;
-        let empty = repo.git("mktree").stdout()?;
-        let before = base.as_deref().unwrap_or(empty.trim_end());
-        if before == tree {
+        let pending = Pending::find(rehearsal, overlay, &paths)?;
+        if *pending.before() == pending.tree {
             refuse!(
                 "There is nothing to commit in {pack}. `git_action: status` shows what changed."
             );
         }
-        // With no attributes, since `-diff` in a .gitattributes would hide a file's lines.
-        let diff = repo.git("diff-tree").env("GIT_ATTR_SOURCE", empty.trim_end());
-        let diff = diff.args(["-p", "-M"]).args(PLAIN_DIFF).args([before, &tree]).stdout()?;
+        let diff = pending.diff(rehearsal).stdout()?;
+        let Pending { files, base, tree, .. } = pending;
         Ok(Self { pack, message, branch, files, base, tree, diff })
     }
 

@@ -67,7 +67,7 @@ impl Rehearsal {
         for (path, file) in &edited {
             let Some(file) = file else { continue };
             let path = folder.path().join(path);
-            write(&path, file.text.as_bytes())?;
+            write(&path, &file.bytes())?;
             let copy = std::fs::File::open(path).map(cap_std::fs::File::from_std);
             copy.and_then(|copy| disk::mode::set(&copy, file.mode)).map_err(no_scratch)?;
         }
@@ -107,6 +107,6 @@ fn write(path: &Path, content: &[u8]) -> Result<()> {
     std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, content)).map_err(no_scratch)
 }
 
-pub(super) fn no_scratch(cause: std::io::Error) -> PackError {
+pub fn no_scratch(cause: std::io::Error) -> PackError {
     PackError::cannot("use", "the temporary folder")(cause)
 }

@@ -10,13 +10,14 @@ use super::disk::{Overlay, TextFile};
 use super::edit::Edit;
 use super::error::{PackError, Result, refuse};
 use super::jail::{Access, Jail, Place};
+use super::request::in_pack;
 use super::text::Text;
 
 const MAX_FILES: usize = 1_000;
 
 /// One edit for each file that the patch touches. Every path is judged before any file is read.
-pub fn edits(jail: &Jail, files: &Overlay, patch: &str) -> Result<Vec<Edit>> {
-    let parts = parse::parse(patch)?;
+pub fn edits(jail: &Jail, files: &Overlay, patch: &str, pack: Option<&str>) -> Result<Vec<Edit>> {
+    let parts = parts(patch, pack)?;
     if parts.len() > MAX_FILES {
         refuse!("A patch may touch at most {MAX_FILES} files. Split it.");
     }
@@ -36,6 +37,20 @@ pub fn edits(jail: &Jail, files: &Overlay, patch: &str) -> Result<Vec<Edit>> {
         }
     }
     Ok(edits)
+}
+
+/// The files that it says it touches.
+pub fn names(patch: &str, pack: Option<&str>) -> Vec<String> {
+    let parts = parts(patch, pack).unwrap_or_default().into_iter();
+    parts.filter_map(|part| part.new.or(part.old)).collect()
+}
+
+fn parts<'a>(patch: &'a str, pack: Option<&str>) -> Result<Vec<FilePatch<'a>>> {
+    let mut parts = parse::parse(patch)?;
+    for name in parts.iter_mut().flat_map(|part| part.old.iter_mut().chain(&mut part.new)) {
+        *name = in_pack(pack, name);
+    }
+    Ok(parts)
 }
 
 /// The file that is read, and the file that is written.

@@ -1,24 +1,28 @@
 //! Imports a pack in a second start of ComfyUI, which goes no further than that.
 
+mod scripts;
+
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::answer::Verdict;
+use super::answer::{Answer, Verdict};
 use super::disk::{self, Hash, Overlay};
-use super::error::{PackError, Result};
+use super::error::{PackError, Result, StepError};
 use super::jail::Place;
 use super::process;
+use super::python::Python;
 use super::walk::Walk;
-use crate::comfyui::{HostFacts, Launch};
+use crate::canvas::problem::ProblemKind;
+use crate::plan::outcome::Failure;
 
 const LIMIT: Duration = Duration::from_secs(180);
 const MAX_TRACEBACK_BYTES: usize = 8_000;
+const MAX_PROBLEMS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verify {
@@ -30,6 +34,21 @@ pub struct Verify {
 impl Verify {
     pub fn prepare(files: &Overlay, pack: Place) -> Result<Self> {
         Ok(Self { code: hash_code(files, &pack)?, pack })
+    }
+
+    pub fn run(&self, python: &Python, stop: &CancellationToken) -> Verdict {
+        let Report { node_types, mut problems, script_folders, traceback } =
+            probe(python, &self.pack, stop).unwrap_or_else(|cause| Report {
+                traceback: Some(format!("Cannot finish {}: {cause}.", python.program.display())),
+                ..Report::default()
+            });
+        let folders = script_folders.iter().filter_map(|folder| self.pack.join(folder).ok());
+        problems.extend(folders.flat_map(|folder| scripts::problems(&folder)));
+        let traceback = traceback.map(|whole| {
+            let start = whole.ceil_char_boundary(whole.len().saturating_sub(MAX_TRACEBACK_BYTES));
+            whole[start..].trim_end().into()
+        });
+        Verdict { success: true, node_types, traceback, problems }
     }
 
     pub fn confirm(&self, files: &Overlay) -> Result<()> {
@@ -72,14 +91,6 @@ fn hash_code(files: &Overlay, pack: &Place) -> Result<Hash> {
     Ok(Hash::of(String::from_iter(listing)))
 }
 
-/// ComfyUI's Python, and how it was started.
-#[derive(Debug)]
-pub struct Python {
-    program: PathBuf,
-    main: PathBuf,
-    launch: Launch,
-}
-
 #[derive(Serialize)]
 struct Job<'a> {
     main: &'a Path,
@@ -89,52 +100,55 @@ struct Job<'a> {
     report: &'a Path,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Report {
-    NodeTypes(Vec<String>),
-    Traceback(String),
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Report {
+    node_types: Vec<String>,
+    problems: Vec<String>,
+    /// Relative to the pack.
+    script_folders: Vec<String>,
+    traceback: Option<String>,
 }
 
-impl Python {
-    pub fn new(facts: &HostFacts) -> Self {
-        let main = facts.comfy_dir.join("main.py");
-        Self { program: facts.python.clone(), main, launch: facts.launch.clone() }
-    }
+fn probe(python: &Python, pack: &Place, stop: &CancellationToken) -> std::io::Result<Report> {
+    let scratch = tempfile::tempdir()?;
+    let report = scratch.path().join("report.json");
+    let (main, arguments, pack) = (&python.main, &python.launch.arguments, &pack.absolute());
+    let job = Job { main, arguments, pack, scratch: scratch.path(), report: &report };
+    let mut command = python.command();
+    // `-B` leaves no __pycache__ in the pack.
+    command.args(["-B", "-c", include_str!("probe.py")]);
+    let output = process::run(&mut command, &serde_json::to_vec(&job)?, LIMIT, stop)?;
+    let Ok(report) = std::fs::read(report) else {
+        let (said, status) = (output.stderr.trim_end(), output.status);
+        let traceback = Some(format!("{said}\nPython ended before the import did ({status})."));
+        return Ok(Report { traceback, ..Report::default() });
+    };
+    Ok(serde_json::from_slice(&report)?)
+}
 
-    pub fn import(&self, pack: &Place, stop: &CancellationToken) -> Verdict {
-        let report = self.probe(pack, stop).unwrap_or_else(|cause| {
-            Report::Traceback(format!("Cannot finish {}: {cause}.", self.program.display()))
-        });
-        match report {
-            Report::NodeTypes(node_types) => Verdict { success: true, node_types, traceback: None },
-            Report::Traceback(whole) => {
-                let start =
-                    whole.ceil_char_boundary(whole.len().saturating_sub(MAX_TRACEBACK_BYTES));
-                let traceback = Some(whole[start..].trim_end().into());
-                Verdict { success: false, node_types: Vec::new(), traceback }
+impl Verdict {
+    /// A pack that does not pass fails its step.
+    pub fn judged(mut self, pack: &str) -> Result<Answer, StepError> {
+        let cause = self.traceback.as_deref().and_then(|text| text.lines().last());
+        let message = match (cause, &self.problems[..]) {
+            (Some(cause), _) => {
+                format!("{pack} does not import: {cause}. The step's result has the traceback.")
             }
-        }
-    }
-
-    fn probe(&self, pack: &Place, stop: &CancellationToken) -> std::io::Result<Report> {
-        let scratch = tempfile::tempdir()?;
-        let report = scratch.path().join("report.json");
-        let Launch { flags, arguments, folder } = &self.launch;
-        let (main, pack) = (&self.main, &pack.absolute());
-        let job = Job { main, arguments, pack, scratch: scratch.path(), report: &report };
-        let mut command = Command::new(&self.program);
-        command.args(flags).current_dir(folder).env("PYTHONIOENCODING", "utf-8");
-        // `-B` leaves no __pycache__ in the pack.
-        command.args(["-B", "-c", include_str!("probe.py")]);
-        let output = process::run(&mut command, &serde_json::to_vec(&job)?, LIMIT, stop)?;
-        Ok(match std::fs::read(report) {
-            Ok(report) => serde_json::from_slice(&report)?,
-            Err(_) => Report::Traceback(format!(
-                "{}\nPython ended before the import did ({}).",
-                output.stderr.trim_end(),
-                output.status
-            )),
+            (None, [first, ..]) => {
+                let count = self.problems.len();
+                format!(
+                    "{pack} imports, but has {count} problem(s), which the step's result lists. {first}"
+                )
+            }
+            (None, []) => return Ok(Answer::Verify(self)),
+        };
+        self.success = false;
+        self.problems.truncate(MAX_PROBLEMS);
+        Err(StepError {
+            failure: Failure::new(ProblemKind::StepFailed, message),
+            answer: Some(Box::new(Answer::Verify(self))),
+            keeps_earlier: true,
         })
     }
 }

@@ -1,16 +1,17 @@
-"""Starts ComfyUI as far as one pack, and writes down that pack's node types or why it failed.
+"""Starts ComfyUI as far as one pack, and writes down its node types and faults, or why it failed.
 
 ComfyUI's own `main.py` and loader do the work, so the verdict is theirs on any version.
 """
 
 import importlib
+import inspect
 import json
 import logging
 import os
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -52,6 +53,57 @@ class AfterImport:
 
             spec.loader.exec_module = execute_then
         return spec  # type: ignore[no-any-return]
+
+
+class Reserved(set[str]):
+    """ComfyUI's own node names, which the loader skips in silence. Notes those asked for."""
+
+    def __init__(self, names: set[str]) -> None:
+        super().__init__(names)
+        self.asked_for: set[str] = set()
+
+    def __contains__(self, name: object) -> bool:
+        self.asked_for.add(str(name))
+        return super().__contains__(name)
+
+
+def faults(node: Any) -> Iterator[str]:
+    """What is sure to fail when it runs."""
+    # ComfyUI leaves out a node that cannot describe itself, so this may raise.
+    inputs, outputs = node.INPUT_TYPES(), node.RETURN_TYPES
+    if isinstance(outputs, str):
+        yield f'RETURN_TYPES is a string. Write ("{outputs}",), with the comma.'
+    is_v3 = hasattr(node, "define_schema")
+    name = "execute" if is_v3 else getattr(node, "FUNCTION", None)
+    if not isinstance(name, str):
+        yield "It has no FUNCTION."
+    elif not callable(getattr(node, name, None)):
+        yield f"FUNCTION is {name!r}, but it has no such method."
+    else:
+        kinds = ["required", "optional"] if is_v3 else ["required", "optional", "hidden"]
+        yield from misfits(node, name, {kind: list(inputs.get(kind) or ()) for kind in kinds})
+
+
+def misfits(node: Any, name: str, inputs: dict[str, list[str]]) -> Iterator[str]:
+    """ComfyUI passes every input by its name."""
+    try:
+        parameters = list(
+            inspect.signature(getattr(node, name), follow_wrapped=False).parameters.values()
+        )
+    except (TypeError, ValueError):
+        return
+    if inspect.isfunction(inspect.getattr_static(node, name, None)):
+        if not parameters:
+            yield f"{name}() lacks `self`."
+        parameters = [it for at, it in enumerate(parameters) if at or it.kind is it.VAR_KEYWORD]
+    named = {it.name: it for it in parameters if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)}
+    if all(it.kind is not it.VAR_KEYWORD for it in parameters):
+        for given in [*inputs["required"], *inputs["optional"]]:
+            if given not in named:
+                yield f"{name}() has no argument for the input `{given}`."
+    for wanted, parameter in named.items():
+        if parameter.default is parameter.empty and all(wanted not in it for it in inputs.values()):
+            yield f"{name}() needs the argument `{wanted}`, which is no input."
 
 
 def describe(error: BaseException) -> str:
@@ -105,19 +157,33 @@ def watch_loader(job: Job, nodes: Any) -> None:
             is_namesake = named.get("module_parent") == "custom_nodes"
             return is_namesake or await load(path, *rest, **named)
         known, complaints = set(nodes.NODE_CLASS_MAPPINGS), Complaints(logging.WARNING)
+        reserved = Reserved(known)
         logging.getLogger().addHandler(complaints)
         try:
-            if not await load(path, *rest, **named):
+            if not await load(path, reserved, *rest[1:], **named):
                 conclude(job, traceback=complaints.latest)
             added = {
                 name: it for name, it in nodes.NODE_CLASS_MAPPINGS.items() if name not in known
             }
-            for node in added.values():
-                # ComfyUI leaves out a node that cannot describe itself.
-                _ = node.INPUT_TYPES(), node.RETURN_TYPES
+            problems = [
+                f"{name}: {fault}" for name, node in added.items() for fault in faults(node)
+            ]
         except BaseException as error:  # A pack that calls sys.exit has failed too.
             conclude(job, traceback=describe(error))
-        conclude(job, node_types=[str(name) for name in added])
+        taken = sorted(reserved.asked_for & known)
+        problems += [f"{name}: ComfyUI has a node of this name." for name in taken]
+        folders = [Path(it).resolve() for it in nodes.EXTENSION_WEB_DIRS.values()]
+        own = {
+            it.relative_to(pack.resolve()).as_posix()
+            for it in folders
+            if it.is_relative_to(pack.resolve())
+        }
+        conclude(
+            job,
+            node_types=[str(name) for name in added],
+            problems=problems,
+            script_folders=sorted(own),
+        )
 
     async def load_every(*rest: object, **named: object) -> None:
         await load_all(*rest, **named)

@@ -1,4 +1,5 @@
 /** A pack with one node, which the tests of a node author's loop keep rewriting. */
+import { connect, create } from "./board.js";
 
 export interface Tint {
   widgets?: string[];
@@ -34,3 +35,12 @@ export const pack = (args: object) => ({ kind: "node_pack", args: { ...args } })
 
 export const write = (path: string, content: string) =>
   pack({ action: "write", path, content, overwrite: true });
+
+/** A white picture that goes through the node, whose `blue` is 0.25. */
+export const tinted = (type: string) => [
+  create("EmptyImage", "source", { widgets: { width: 64, height: 64, color: 0xffffff } }),
+  create(type, "tint", { widgets: { blue: 0.25 } }),
+  create("PreviewImage", "preview"),
+  connect("source", "tint"),
+  connect("tint", "preview"),
+];

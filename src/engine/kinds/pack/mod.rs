@@ -1,5 +1,7 @@
 //! An action of the `node_pack` tool. The files that it writes join its plan's remainder.
 
+mod reload;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,11 +10,14 @@ use serde_json::Value;
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::Engine;
 use crate::engine::claims::Resource;
+use crate::engine::needs::Need;
 use crate::engine::record::{Outcome, Sequel};
 use crate::packs::{Answer, PackStep, Request, StepError};
 use crate::plan::change::{HostChange, Scope, What, pack_of};
 use crate::plan::outcome::Failure;
 use crate::plan::token::Digest;
+
+type Done = Result<Answer, StepError>;
 
 #[derive(Serialize, Deserialize)]
 pub struct NodePack {
@@ -21,19 +26,15 @@ pub struct NodePack {
     shown: Vec<Digest>,
 }
 
-#[derive(Serialize)]
-struct Answered {
-    #[serde(flatten)]
-    answer: Answer,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    restart_needed: Option<String>,
-}
-
 impl Kind for NodePack {
     const HELP: &str = "{that tool's arguments}";
 
     /// They are the node-pack layer's to read.
     type Args = Value;
+
+    fn turns(args: &Value) -> bool {
+        args["action"] == "reload"
+    }
 
     async fn prepare(args: &Value, trial: &mut Trial<'_>) -> Result<Self, Refusal> {
         let request = Request::parse(args).map_err(|error| trial.invalid(error.to_string()))?;
@@ -45,9 +46,14 @@ impl Kind for NodePack {
         let step;
         (step, trial.files) = tried.await;
         let step = step.map_err(|error| trial.invalid(error.to_string()))?;
+        if step.is_reload() && !trial.is_foreseen {
+            reload::refuse_early(&step, trial).await?;
+        }
         let mut shown = Vec::new();
         for mut change in step.changes() {
-            if let HostChange::Verify { pack, writes } = &mut change {
+            if let HostChange::Verify { pack, writes } | HostChange::Reload { pack, writes } =
+                &mut change
+            {
                 *writes = trial.unseen_writes(Scope::Pack(pack)).await?;
                 shown.extend(writes.iter().map(Digest::of));
             }
@@ -68,14 +74,18 @@ impl Kind for NodePack {
         if let Some(pack) = self.step.runs_code_of() {
             engine.let_code_run(job.plan, Scope::Pack(&pack), &self.shown).await?;
         }
+        if self.step.is_reload() {
+            return reload::apply(self, job).await;
+        }
         let step = self.step.clone();
         let originals = engine.with_packs(move |packs| packs.undo_record(&step)).await?;
         if let Some(originals) = &originals {
             engine.keep_originals(job.plan, job.step, originals).await?;
         }
         let (step, cancellation) = (self.step.clone(), job.cancellation.clone());
-        match engine.with_packs(move |packs| packs.apply(&step, &cancellation)).await {
-            Ok(answer) => Ok(self.outcome(answer)),
+        let done = engine.with_packs(move |packs| packs.apply(&step, &cancellation)).await;
+        match self.with_rivals(engine, done).await {
+            Ok(answer) => Ok(Outcome::of(&answer).then(self.advice(job, &answer).await)),
             Err(StepError { failure, answer, keeps_earlier }) => {
                 if let Some(originals) = originals {
                     engine.forget_unwritten(job.plan, job.step, originals).await;
@@ -88,6 +98,9 @@ impl Kind for NodePack {
     }
 
     fn packs(&self) -> Vec<Resource> {
+        if self.step.is_install() {
+            return vec![Resource::AllPacks];
+        }
         self.step.packs().iter().map(|pack| Resource::Pack(pack_of(pack))).collect()
     }
 
@@ -97,12 +110,33 @@ impl Kind for NodePack {
 }
 
 impl NodePack {
-    fn outcome(&self, answer: Answer) -> Outcome {
-        let packs = self.step.changed_packs().join(", ");
-        let restart_needed = (!packs.is_empty()).then(|| {
-            format!("ComfyUI must restart to load {packs}: propose a plan with a `restart` step.")
-        });
-        let advice = restart_needed.clone().map(Sequel::Advice);
-        Outcome::of(&Answered { answer, restart_needed }).then(advice)
+    /// Only the running ComfyUI knows the names of other packs' nodes.
+    async fn with_rivals(&self, engine: &Engine, done: Done) -> Done {
+        let (Some(pack), Some(path)) = (self.step.runs_code_of(), self.step.path_of_code()) else {
+            return done;
+        };
+        let answer = done.as_ref().map_or_else(|error| error.answer.as_deref(), Some);
+        let mut verdict = match answer {
+            Some(Answer::Verify(verdict)) if !verdict.node_types.is_empty() => verdict.clone(),
+            _ => return done,
+        };
+        let rivals = engine.comfy.inspect_pack(&path, &verdict.node_types).await.rivals;
+        verdict.problems.extend(rivals.iter().map(reload::clash));
+        verdict.judged(&pack)
+    }
+
+    async fn advice(&self, job: &Job<'_>, answer: &Answer) -> Option<Sequel> {
+        if let Answer::Install { installed } = answer {
+            let replaced = installed.iter().filter(|it| it.replaces.is_some());
+            job.engine.comfy.packages_replaced(replaced.map(|it| it.name.clone()));
+            let pack = self.step.packs().pop()?;
+            let met = job.engine.meet(job.plan, &Need::Requirements(pack.clone()));
+            if installed.is_empty() {
+                return Some(met);
+            }
+            return job.engine.advise_on(job.plan, &[format!("{pack}/__init__.py")]).await;
+        }
+        let paths = Some(self.step.paths()).filter(|paths| !paths.is_empty())?;
+        job.engine.advise_on(job.plan, &paths).await
     }
 }
