@@ -18,7 +18,18 @@ const DISTINCTIVE_LENGTH = 8;
 const MOST_STAMPS = 2000;
 
 /** Stamps are random, so that nothing can be worked out from one. */
-const stamps: Map<string, number> = new Map(remember("stamps", { save: () => [...stamps] }));
+const stamps: Map<string, number> = new Map(remember("stamps", { save: newestStamps }));
+
+/** A long text that holds a key is stamped anew with each letter typed into it. */
+function newestStamps(room: number): [string, number][] {
+  let left = room / 4;
+  const fits = ([text]: [string, number]) => {
+    if (text.length > left) return false;
+    left -= text.length;
+    return true;
+  };
+  return [...stamps].reverse().filter(fits).reverse();
+}
 
 function textOf(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(toJson(value) ?? null);

@@ -16,6 +16,27 @@ test("the page's rules meet the server's vectors", () => {
   for (const text of vectors.plain_texts) expect(withoutKeys(text, "<redacted>")).toBe(text);
 });
 
+test("many versions of a long secret text leave room in the tab's storage", async ({
+  board,
+  mcp,
+  page,
+}) => {
+  await board.build([create("Note", "note")]);
+  for (let version = 0; version < 12; version++) {
+    await page.evaluate((version) => {
+      const text = `hf_hush0123456789abcdefgh ${String(version).padEnd(200_000, " x")}`;
+      window.app.rootGraph.nodes[0].widgets[0].value = text;
+    }, version);
+    await mcp.ok("duddy_canvas_state");
+  }
+  const stored = await page.evaluate(() => {
+    dispatchEvent(new Event("pagehide"));
+    return JSON.stringify(JSON.parse(String(sessionStorage.getItem("duddy.memory"))).parts.stamps);
+  });
+  expect(stored).toContain("abcdefgh 11 ");
+  expect(stored.length).toBeLessThan(1_000_000);
+});
+
 test("a secret is withheld by its name, its shape, and what it feeds", async ({
   board,
   comfy,
