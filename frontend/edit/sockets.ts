@@ -3,7 +3,7 @@
 import type { LGraphNode, LInput, LOutput } from "../comfy.js";
 import { type LinkFact, linksInto, linksOutOf } from "../graph/links.js";
 import { fieldOf, SOCKET_FIELDS, type SocketFact } from "../graph/sockets.js";
-import type { NodeVertex } from "../graph/vertex.js";
+import { isScripted, type NodeVertex } from "../graph/vertex.js";
 import { growRows } from "./autogrow.js";
 import { keepingDots } from "./furniture.js";
 import { cut, inManner, tie } from "./links.js";
@@ -61,7 +61,7 @@ export function reshape(vertex: NodeVertex, side: Side, wanted: SocketFact[]): v
     }
   });
   wanted.forEach((socket, at) => {
-    dress(node[side][at], socket);
+    dress(node[side][at], socket, isScripted(node));
   });
   for (const link of moving) {
     const index = order.indexOf(end(link).index);
@@ -76,12 +76,19 @@ function add(node: LGraphNode, side: Side, { name, type = "*", widget }: SocketF
   return node[side].at(-1) as Slot;
 }
 
-function dress(slot: Slot | undefined, socket: SocketFact): void {
+function dress(slot: Slot | undefined, socket: SocketFact, hasScript: boolean): void {
   // An older record knows sockets by name alone.
   if (!slot || socket.type === undefined) return;
   // The frontend makes a reroute stand for the widget that it leads to.
   if (!socket.widget && "widget" in slot && slot.widget) slot.widget = undefined;
+  // The frontend's own translation is the right one: ComfyUI's language may have changed since.
+  const isTranslated =
+    !hasScript &&
+    slot.name === socket.name &&
+    !!fieldOf(slot, "localized_name") &&
+    !!socket.localized_name;
   for (const field of SOCKET_FIELDS) {
+    if (field === "localized_name" && isTranslated) continue;
     if (fieldOf(slot, field) !== socket[field]) Reflect.set(slot, field, socket[field]);
   }
 }

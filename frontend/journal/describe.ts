@@ -79,7 +79,8 @@ class Describer {
     if (key === "property:pos")
       return { kind: "move_node", node, old: old as Pair, new: left as Pair };
     if (kind === "property") {
-      const property = (value: Fact) => ({ name, value }) as Property;
+      const property = (value: Fact) =>
+        ({ name, value: name === "title" ? titleIn(graph, change, value) : value }) as Property;
       return { kind: "set_property", node, old: property(old), new: property(left) };
     }
     const isValue = kind === "widget" && old !== undefined && left !== undefined;
@@ -149,8 +150,15 @@ function socketKey(graph: string, { to }: LinkFact): string {
 }
 
 /** A node keeps the name that the person knew it by. */
-function labelOfChange(graph: LGraph, { id, title, type, facts }: NodeChange): NodeLabel {
-  return { id: pathOf(graph, id), title: String(facts["property:title"]?.old || title), type };
+function labelOfChange(graph: LGraph, change: NodeChange): NodeLabel {
+  const { id, title, type, facts } = change;
+  const old = titleIn(graph, change, facts["property:title"]?.old);
+  return { id: pathOf(graph, id), title: old || title, type };
+}
+
+function titleIn(graph: LGraph, { id, title }: NodeChange, fact: Fact): string {
+  if (fact !== null) return String(fact ?? "");
+  return vertexAt(graph, id)?.node?.constructor.title ?? title;
 }
 
 function ghostOf(node: NodeLabel, { facts }: NodeChange): CanvasChange {

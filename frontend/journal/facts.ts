@@ -1,5 +1,6 @@
 // All that can change about a node, as plain data that can be compared fact by fact.
 
+import type { LGraphNode } from "../comfy.js";
 import { isRecord, sameJson, toJson } from "../graph/json.js";
 import { inputsOf, outputsOf } from "../graph/links.js";
 import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
@@ -47,7 +48,7 @@ export function factsOf(vertex: Vertex): Facts {
       if (value !== undefined) facts.set(`${kind}:${name}`, toJson(value) ?? null);
     }
   }
-  for (const [name, value] of Object.entries(propertiesOf(node))) {
+  for (const [name, value] of Object.entries(propertyFacts(node))) {
     facts.set(`property:${name as PropertyName}`, value);
   }
   // The sockets of a subgraph node follow the edges inside.
@@ -56,6 +57,13 @@ export function factsOf(vertex: Vertex): Facts {
     facts.set("sockets:outputs", node.outputs.map(socketFact));
   }
   return facts;
+}
+
+/** The title is `null` while it is that of the node's type, which follows ComfyUI's language. */
+export function propertyFacts(node: LGraphNode): Record<PropertyName, JsonValue> {
+  const properties = propertiesOf(node);
+  const isUntitled = !node.subgraph && properties.title === node.constructor.title;
+  return isUntitled ? { ...properties, title: null } : properties;
 }
 
 export function socketsIn(fact: Fact): SocketFact[] {

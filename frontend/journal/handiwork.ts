@@ -1,18 +1,20 @@
-// What the person does to a node beyond a plan's reach: widgets that they add, and its `properties`.
+// What the person does to a node beyond a plan's reach: widgets that they add, its `properties`, and
+// the state that its script saves beside those.
 //
-// Scripts change both too, when a node is new, is loaded or has run. So a node is watched only from
-// the moment that the person reaches for it, until the next load, run result or step.
+// Scripts change these too, when a node is new, is loaded or has run. So a node is watched only from
+// the moment that the person reaches for it, until the next load, run result, step or undo.
 
 import { api, app, type LGraphNode, LiteGraph } from "../comfy.js";
+import { ownStateOf } from "../edit/saved.js";
 import { sameJson, toJson } from "../graph/json.js";
-import { type Vertex, vertexOf } from "../graph/vertex.js";
+import { isScripted, type Vertex, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { remember } from "../hooks/memory.js";
 import { activeHandle, beforeLoad } from "../hooks/workflow.js";
 import type { JsonValue } from "../wire.js";
 
-type Field = `${"widget" | "setting"}:${string}`;
+type Field = `${"widget" | "setting"}:${string}` | "state";
 type Fields = Map<Field, JsonValue | undefined>;
 /** The fields that the person changed, each with what it held before, if it was there. */
 type Edits = Partial<Record<Field, { old?: JsonValue }>>;
@@ -95,5 +97,6 @@ function fieldsOf(node: LGraphNode): Fields {
   for (const [name, value] of Object.entries(node.properties ?? {})) {
     fields.set(`setting:${name}`, toJson(value));
   }
+  if (isScripted(node)) fields.set("state", toJson(ownStateOf(node.serialize())));
   return fields;
 }

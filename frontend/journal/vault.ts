@@ -79,9 +79,10 @@ export async function readParts(plan: PlanId): Promise<string[]> {
   return (await transact("readonly", ({ parts }) => answer(parts.getAll(partsOf(plan))))) ?? [];
 }
 
-/** Says whether they are stored. */
+/** Part 0 begins the plan anew, and what followed it goes. Says whether they are stored. */
 export async function writeParts(listing: Listing, texts: [number, string][]): Promise<boolean> {
   const written = await transact("readwrite", ({ plans, parts }) => {
+    if (texts.some(([number]) => number === 0)) parts.delete(partsOf(listing.plan));
     for (const [number, text] of texts) parts.put(text, [listing.plan, number]);
     return plans.put(listing, listing.plan);
   });

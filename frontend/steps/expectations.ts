@@ -3,14 +3,14 @@
 import { toJson } from "../graph/json.js";
 import { feedsOf, inputOf, linkFact } from "../graph/links.js";
 import { follow, idsOf } from "../graph/paths.js";
-import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
+import { type PropertyName, sameProperty } from "../graph/properties.js";
 import { matchesReading } from "../graph/reading.js";
 import { graphAt, graphKey, keyOf, nameOf, titleOf, typeOf, type Vertex } from "../graph/vertex.js";
 import { isPanel, widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun, runClock } from "../hooks/seeds.js";
 import { type Changes, factChanges, type NetChanges } from "../journal/changes.js";
-import { type Fact, type FactKey, sameFact } from "../journal/facts.js";
+import { type Fact, type FactKey, propertyFacts, sameFact } from "../journal/facts.js";
 import { describeFact } from "../undo/judge.js";
 import { describeLink } from "../undo/judge-links.js";
 import type { Expectation, NodeId } from "../wire.js";
@@ -77,7 +77,7 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
   };
   const compareProperty = (name: PropertyName, value: unknown) => {
     if (!vertex.node) return undefined;
-    const now = propertiesOf(vertex.node)[name];
+    const now = propertyFacts(vertex.node)[name];
     // A node that the plan made is resized as soon as it is drawn.
     if (name === "size" && left) return undefined;
     const reported = name === "title" ? titleOf(vertex) : now;

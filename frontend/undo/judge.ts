@@ -148,6 +148,8 @@ class Judge {
     for (const [key, { old, new: left }] of factChanges(change)) {
       const [{ kind, name }, now] = [parseKey(key), facts.get(key)];
       if (sameJson(now, old) || sameJson(left, old)) continue;
+      // A title that was the node's own may be its type's by now.
+      if (key === "property:title" && now === null && old === sighting.title) continue;
       if (
         sameFact(key, now, left) ||
         (kind === "widget" && changedByRun(vertex, name, change.clock))

@@ -168,7 +168,8 @@ function restoreSockets(vertex: NodeVertex, wanted: Wanted): void {
 
 function restoreLooks(node: LGraphNode, wanted: Wanted): void {
   for (const [name, now] of Object.entries(propertiesOf(node)) as [PropertyName, unknown][]) {
-    const value = wanted.get(`property:${name}`) as Properties[PropertyName] | undefined;
+    let value = wanted.get(`property:${name}`) as Properties[PropertyName] | undefined;
+    if (name === "title" && value === null) value = node.constructor.title;
     if (value !== undefined && !sameJson(now, value)) attempt(() => setProperty(node, name, value));
   }
   for (const [key, value] of wanted) {

@@ -11,6 +11,7 @@ import { graphAt, nameOf, pathOf } from "../graph/vertex.js";
 import { withoutOrdering } from "../hooks/ordering.js";
 import { type Changes, isEmpty, type NetChanges } from "../journal/changes.js";
 import { type FactKey, sameFact } from "../journal/facts.js";
+import { settleHandiwork } from "../journal/handiwork.js";
 import { Journal } from "../journal/journal.js";
 import { catchUp } from "../journal/ledger.js";
 import type { Kept, UndoReport } from "../wire.js";
@@ -93,6 +94,7 @@ class Undoing {
 
   /** A verdict is void once the person has acted: they may have touched what it would take away. */
   async #carryOut(verdict: Verdict, manner: Manner): ReturnType<Breaks["take"]> {
+    settleHandiwork();
     for (const edit of editsFor(verdict, manner, (vertex) => this.journal.watch(vertex))) {
       withoutOrdering(() => attempt(edit));
       if (!this.#breaks?.isDue()) continue;

@@ -29,10 +29,7 @@ export class Inspector {
         // Scripts add widgets late.
         widget: () =>
           (left !== undefined || byHand.has(key)) && isTypedIn(vertex, name, change.clock),
-        // The title of a type follows ComfyUI's language.
-        property: () =>
-          !/^(pos|size)$/.test(name) &&
-          !(name === "title" && now === vertex.node?.constructor.title),
+        property: () => !/^(pos|size)$/.test(name) && !(name === "title" && now === null),
         slot: () => true,
       }[kind as string];
       if (isTheirs && !sameFact(key, now, left) && isTheirs())
@@ -40,7 +37,7 @@ export class Inspector {
     }
     if (this.#wiredIn(vertex.graph).has(vertex.id))
       return "It was wired to another node after the plan.";
-    if ([...byHand].some((field) => field.startsWith("setting:"))) {
+    if ([...byHand].some((field) => !field.startsWith("widget:"))) {
       return "Its properties were changed after the plan.";
     }
     const inside = change.owns ? vertex.node?.subgraph : undefined;

@@ -3,7 +3,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { buttonOf, command, expectAccessible, toastOf, withSetting } from "./reviewing.js";
+import {
+  buttonOf,
+  command,
+  expectAccessible,
+  setSetting,
+  toastOf,
+  withSetting,
+} from "./reviewing.js";
 import { Board, CHAIN, connect, create, remove, set, step, test } from "./support/board.js";
 import { expect, ROOT } from "./support/index.js";
 
@@ -118,6 +125,46 @@ test("a plan follows Ctrl+Z and Ctrl+Y, and so does its undo", async ({ board, p
   expect((await board.state()).prompt).toEqual(start);
 });
 
+/** ComfyUI loads the workflow anew in another language, but may not have that language's words yet. */
+async function speak(page: Page, locale: string, samplerTitle: string): Promise<void> {
+  const node = await page.evaluateHandle(() => window.app.rootGraph.nodes[0]);
+  await setSetting(page, "Comfy.Locale", locale);
+  await page.waitForFunction((old) => (window.app.rootGraph.nodes[0] ?? old) !== old, node);
+  const refreshed = async () => {
+    await command(page, "Comfy.RefreshNodeDefinitions");
+    return page.evaluate(() => window.LiteGraph.registered_node_types.KSampler.title);
+  };
+  await expect.poll(refreshed).toBe(samplerTitle);
+  await page.evaluate(async () => {
+    const tab = window.app.extensionManager.workflow.activeWorkflow;
+    await window.app.loadGraphData(tab.changeTracker.activeState, true, true, tab);
+  });
+}
+
+test("a plan applied in Chinese is undone in English", async ({ board, page }) => {
+  await board.build(CHAIN);
+  // Loading tidies a graph a little, so the start is one that was loaded.
+  await board.build([create("Note", "note")]);
+  await board.ctrlZ();
+  const start = await board.state();
+  const plan = await speak(page, "zh", "K采样器")
+    .then(async () => {
+      const applied = await board.build([
+        create("KSampler", "sampler"),
+        remove("invert"),
+        connect("source", "save"),
+        step("set_node", { ref: "source", title: "画布" }),
+      ]);
+      expect((await board.state()).prompt[board.ids.sampler]._meta.title).toBe("K采样器");
+      return applied;
+    })
+    .finally(() => speak(page, "en", "KSampler"));
+  await board.reaches(plan, { on_canvas: "all" });
+  expect((await board.undo(plan)).kept).toEqual([]);
+  expect(await board.state()).toEqual(start);
+  await board.reaches(plan, { on_canvas: "none", can_undo: false });
+});
+
 test("records of any size outlast a reload, and a closed tab's serve the next", async ({
   mcp,
   openTab,
@@ -135,10 +182,18 @@ test("records of any size outlast a reload, and a closed tab's serve the next", 
     notes.map((ref) => remove(ref)),
     { page },
   );
-  const small = await first.build([set("source", "width", 128), create("Note", "last")], {
-    page,
-    title: "Small",
-  });
+  // The browser's storage refuses the third step's write, and takes the fourth.
+  const widths = [96, 112, 128].map((width) => set("source", "width", width));
+  const options = { page, title: "Small", pace: "step" };
+  const small = await first.plan([...widths, create("Note", "last")], options);
+  await first.tab.page.evaluate((plan) => {
+    const { put } = IDBObjectStore.prototype;
+    IDBObjectStore.prototype.put = function (value, key) {
+      if (String(key) !== `${plan},2`) return put.call(this, value, key);
+      throw new DOMException("Full", "QuotaExceededError");
+    };
+  }, small.plan_id);
+  while ((await first.next(small)).can_apply);
   await first.tab.page.evaluate(async () => {
     const { workflow } = window.app.extensionManager;
     await workflow.renameWorkflow(workflow.activeWorkflow, "workflows/Lasting.json");

@@ -94,6 +94,29 @@ test.describe("the person's work", () => {
     expect(await board.nodeCount()).toBe(2);
   });
 
+  test("a new node stays for state that its script saves of their work", async ({
+    board,
+    page,
+  }) => {
+    const plan = await board.build([create("TestKeeps", "keeps")]);
+    await page.evaluate(() => window.app.canvas.select(window.app.rootGraph.nodes[0]));
+    await board.edit("keeps", (node) => void node.past.push("drawn by hand"));
+    expect((await board.undo(plan)).kept).toHaveLength(1);
+    expect(await board.nodeCount()).toBe(1);
+  });
+
+  test("what undo does to a node that they had selected is not their work", async ({
+    board,
+    page,
+  }) => {
+    const older = await board.build([create("TestKeeps", "keeps")]);
+    const newer = await board.build([set("keeps", "level", 3)]);
+    await page.evaluate(() => window.app.canvas.select(window.app.rootGraph.nodes[0]));
+    await page.keyboard.press("Shift");
+    for (const plan of [newer, older]) expect((await board.undo(plan)).kept).toEqual([]);
+    expect(await board.nodeCount()).toBe(0);
+  });
+
   test("a new node that they wired stays", async ({ board }) => {
     await board.build([create("PreviewImage", "show")]);
     const plan = await board.build(CHAIN);
