@@ -1,6 +1,7 @@
 // Gives way to the person: their edits stay apart from a plan's, and no step lands during a drag.
 
 import { noticeAct, watchHandiwork } from "../journal/handiwork.js";
+import { stopAwaiting } from "../journal/late.js";
 import { yieldHistory } from "../undo/history.js";
 
 const ACTS = ["pointerdown", "keydown", "beforeinput", "change", "paste", "drop", "beforeunload"];
@@ -23,6 +24,7 @@ export function watchPerson(): void {
     on(type, (event) => {
       acts += 1;
       yieldHistory();
+      stopAwaiting();
       noticeAct(event);
     });
   }

@@ -15,6 +15,10 @@ import { glance, remains, sweep } from "./ledger.js";
 
 let open: Journal | undefined;
 
+export function isRecording(): boolean {
+  return open !== undefined;
+}
+
 export class Journal {
   readonly #suspects = new Map<string, Vertex>();
   readonly #furnished = new Set<LGraph>();

@@ -44,6 +44,7 @@ interface Sheet {
 type Pair = [before: Sighting | undefined, after: Sighting | undefined];
 
 const sheets = new Map<string, Sheet>();
+const catchUpListeners: (() => void)[] = [];
 /** What was saved of nodes just before they were removed. */
 export const remains = new WeakMap<LGraphNode, Remains>();
 
@@ -62,8 +63,13 @@ export function nodeCount(): number {
   return [...sheets.values()].reduce((sum, { sightings }) => sum + sightings.size, 0);
 }
 
+export function beforeCatchUp(listener: () => void): void {
+  catchUpListeners.push(listener);
+}
+
 /** Takes in what has changed without telling of it: it is no doing of Duddy's. */
 export function catchUp(): void {
+  for (const listener of catchUpListeners) listener();
   for (const sheet of standingSheets()) {
     lookOver(sheet);
     rearranged(sheet);

@@ -139,6 +139,13 @@ export function saveRecord(plan: PlanId): void {
   });
 }
 
+/** Call after changing a step that was saved. */
+export function rewriteRecord(plan: PlanId): void {
+  const record = records.get(plan);
+  if (record) saved.delete(record);
+  saveRecord(plan);
+}
+
 /** Call when a plan has ended. */
 export async function dropOldRecords(): Promise<void> {
   const old = [...(await makeRoom()), ...[...records.keys()].slice(0, -2 * MOST_PLANS)];

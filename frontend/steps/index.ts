@@ -11,6 +11,7 @@ import { runClock } from "../hooks/seeds.js";
 import { finishTimers } from "../hooks/timers.js";
 import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
 import { isEmpty, NetChanges } from "../journal/changes.js";
+import { stopAwaiting } from "../journal/late.js";
 import { readCanvas } from "../journal/mirror.js";
 import {
   dropOldRecords,
@@ -144,6 +145,7 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
       if (!record) return NO_RECORD;
       record.workflow = workflow;
       await finishTimers();
+      stopAwaiting();
       stock.take();
       const undone = await undoFrom(
         plan_id,

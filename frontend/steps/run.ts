@@ -8,10 +8,17 @@ import { Pacer } from "../hooks/pacer.js";
 import { actCount, dragEnd, isDragging } from "../hooks/person.js";
 import { finishTimers, sleep } from "../hooks/timers.js";
 import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
-import { NetChanges } from "../journal/changes.js";
+import { type Changes, NetChanges } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
+import { awaitAnswers } from "../journal/late.js";
 import { catchUp } from "../journal/ledger.js";
-import { changesOf, openRecord, type PlanRecord, saveRecord } from "../journal/records.js";
+import {
+  changesOf,
+  openRecord,
+  type PlanRecord,
+  rewriteRecord,
+  saveRecord,
+} from "../journal/records.js";
 import { beginEdits } from "../undo/history.js";
 import type { Applied, Expectation, PlanId, Reply, Request, WorkflowHandle } from "../wire.js";
 import { holdAutoQueue } from "./auto-queue.js";
@@ -123,9 +130,7 @@ export class Run {
       await slice.apply(pending);
     } finally {
       const steps = slice.done.map(({ step }) => step);
-      for (const { step, changes } of slice.done) {
-        this.#record.steps.push({ result: step.result, changes: new NetChanges(changes).sum() });
-      }
+      for (const { step, changes } of slice.done) this.#note(step.result, changes);
       if (pending.splice(0, steps.length).some(({ ops }) => ops.length > 0))
         this.queuedLast = false;
       this.stepsInEntry += steps.length;
@@ -137,6 +142,16 @@ export class Run {
       showEdits();
       this.#follower.show(steps.flatMap((step) => step.nodes));
     }
+  }
+
+  #note(result: Applied, changes: Changes[]): void {
+    const step = { result, changes: new NetChanges(changes).sum() };
+    this.#record.steps.push(step);
+    awaitAnswers(step.changes, (late) => {
+      step.changes = new NetChanges([step.changes, late]).sum();
+      this.#soFar.net.add(late);
+      rewriteRecord(this.#id);
+    });
   }
 
   /** Throws, unless the step that failed deserves another try. */

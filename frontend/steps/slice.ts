@@ -93,7 +93,7 @@ export class Slice {
     checkNoRun: () => void,
   ): Promise<boolean> {
     const { plan, retried, mayBeOverwritten } = this.#terms;
-    const step = new Step(planned.index, plan.made, this.#journal, retried === planned.index);
+    const step = new Step(planned.index, plan, this.#journal, retried === planned.index);
     const current: Done = { step, changes: [] };
     this.#unswept.push(current);
     blameStep(planned.index);

@@ -105,7 +105,7 @@ async function buildSweep(axes: Axis[], plan: PlanSoFar, heartbeat: () => void):
   const [builds, draws] = [[] as Build[], [] as number[]];
   for (const values of axes.length > 0 ? combinations : []) {
     const journal = new Journal();
-    const step = new Step(0, plan.made, journal, true);
+    const step = new Step(0, plan, journal, true);
     const build = async () => {
       for (const [at, { node, widget }] of axes.entries()) {
         const value = values[at] ?? null;

@@ -5,8 +5,10 @@ import { saveNode } from "../edit/saved.js";
 import { follow, idsOf } from "../graph/paths.js";
 import { isScripted, type NodeVertex, type Vertex, vertexOf } from "../graph/vertex.js";
 import { birthAt } from "../hooks/births.js";
+import type { NetChanges } from "../journal/changes.js";
 import type { Journal } from "../journal/journal.js";
 import type { Applied, NodeId, Op } from "../wire.js";
+import type { PlanSoFar } from "./expectations.js";
 import { StepFailure, stale } from "./failure.js";
 import { Shown } from "./shown.js";
 
@@ -29,11 +31,14 @@ export class Step {
   mayGoOn = false;
   /** It was tried a moment ago, and found a script's node out of date. */
   readonly isRetry: boolean;
+  /** What the plan's earlier steps have changed. */
+  readonly earlier: NetChanges;
   readonly #made: Record<string, string>;
 
-  constructor(index: number, made: Record<string, string>, journal: Journal, isRetry: boolean) {
+  constructor(index: number, { made, net }: PlanSoFar, journal: Journal, isRetry: boolean) {
     this.result = { index, adjusted: [], unplanned: [] };
     this.#made = made;
+    this.earlier = net;
     this.journal = journal;
     this.isRetry = isRetry;
   }

@@ -229,3 +229,41 @@ test.describe("the person's later work on a scripted node", () => {
     expect(await board.inputs("rows")).toMatchObject({ lora_1: row, lora_2: { strength: 0.2 } });
   });
 });
+
+test.describe("a script that closes the gaps between its links", () => {
+  const SOURCES = ["a", "b", "c"];
+  const FED = [
+    create("TestGrows", "grows"),
+    ...SOURCES.flatMap((ref, at) => [
+      create("EmptyImage", ref),
+      connect(ref, "grows", `in_${at + 1}`),
+    ]),
+  ];
+  const unlink = (to_slot: string) => step("disconnect", { to_ref: "grows", to_slot });
+
+  test("does not make a later step take another link than was shown", async ({ board }) => {
+    await board.build(FED);
+    await board.roundTrip([unlink("in_1"), unlink("in_2")], (prompt) => {
+      expect(prompt[board.ids.grows].inputs).toEqual({ in_1: board.from("c") });
+    });
+    await board.roundTrip([unlink("in_1"), connect("a", "grows", "in_2")], (prompt) => {
+      const { inputs } = prompt[board.ids.grows];
+      expect(inputs).toEqual({ in_1: board.from("a"), in_2: board.from("c") });
+    });
+  });
+
+  test("after the plan has ended is undone with it", async ({ board, page }) => {
+    await board.build(FED);
+    const start = await board.state();
+    const open = await page.evaluateHandle((id) => {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      window.app.rootGraph.getNodeById(id).gate = promise;
+      return () => resolve();
+    }, board.ids.grows);
+    const plan = await board.build([remove("a"), remove("b")]);
+    await open.evaluate((open) => open());
+    expect(await board.inputs("grows")).toEqual({ in_1: board.from("c") });
+    expect((await board.undo(plan)).kept).toEqual([]);
+    expect(await board.state()).toEqual(start);
+  });
+});

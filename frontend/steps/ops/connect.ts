@@ -9,7 +9,7 @@ import { settled } from "../../hooks/settle.js";
 import { StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 import { madeFrom } from "./create.js";
-import { findInput, findOutput, hasInput } from "./slots.js";
+import { findInput, findLinked, findOutput, hasInput } from "./slots.js";
 
 const MOST_OUTPUTS = 100;
 
@@ -23,7 +23,8 @@ export function connect(op: OpOf<"connect">, step: Step): void {
   if (typeof op.input === "string") growRows(to, op.input);
   if (op.verbatim || step.shown.nodes.has(to.key)) regrow(to, String(op.input));
   if (op.verbatim) addSavedSlots(from, to, op);
-  const [output, input] = [findOutput(from, op.output), findInput(to, op.input)];
+  const output = findOutput(from, op.output);
+  const input = op.replaces ? findLinked(to, op.input, step) : findInput(to, op.input);
   const slot = outputsOf(from)[output];
   // A script may rename the sockets that were joined, or sort them.
   const isJoined = (link: LLink | undefined) =>

@@ -3,11 +3,11 @@ import { nameOf } from "../../graph/vertex.js";
 import { settled } from "../../hooks/settle.js";
 import { noEffect } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
-import { findInput } from "./slots.js";
+import { findLinked } from "./slots.js";
 
 export function disconnect(op: OpOf<"disconnect">, step: Step): void {
   const to = step.vertex(op.to);
-  const input = findInput(to, op.input);
+  const input = findLinked(to, op.input, step);
   if (!input.link) return;
   const { id } = input.link;
   step.shown.link(to, input);

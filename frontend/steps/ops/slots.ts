@@ -1,8 +1,9 @@
 import { inputsOf, outputIndex, outputsOf, type Socket } from "../../graph/links.js";
 import { wasCalled } from "../../graph/sockets.js";
-import { isScripted, nameOf, type Vertex } from "../../graph/vertex.js";
+import { graphKey, isScripted, nameOf, type Vertex } from "../../graph/vertex.js";
 import type { Slot } from "../../wire.js";
 import { lacking, listed, type StepFailure } from "../failure.js";
+import type { Step } from "../step.js";
 
 function inputCalled(vertex: Vertex, slot: Slot): Socket | undefined {
   const inputs = inputsOf(vertex);
@@ -20,6 +21,19 @@ export function findInput(vertex: Vertex, slot: Slot): Socket {
   const input = inputCalled(vertex, slot);
   if (input) return input;
   throw unknownSlot(vertex, "input", slot, inputsOf(vertex));
+}
+
+/**
+ * The input that holds the link which the plan showed in `slot`. A script may have closed a gap that
+ * an earlier step left. The frontend's own rows, whose names have a dot, are planned as they will be.
+ */
+export function findLinked(vertex: Vertex, slot: Slot, { earlier }: Step): Socket {
+  const wasThere = ({ link }: Socket) => {
+    const to = link && earlier.link(graphKey(vertex.graph), link.id)?.old?.to;
+    return !!to && to.id === vertex.id && to.name === slot;
+  };
+  const mayHaveMoved = isScripted(vertex.node) && !String(slot).includes(".");
+  return (mayHaveMoved && inputsOf(vertex).find(wasThere)) || findInput(vertex, slot);
 }
 
 export function findOutput(vertex: Vertex, slot: Slot): number {

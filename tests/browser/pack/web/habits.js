@@ -74,7 +74,8 @@ const habits = {
   TestGrows(node) {
     afterCall(node, "onConnectionsChange", async (side) => {
       if (side !== INPUT || app.configuringGraph) return;
-      await pause(60);
+      // A test may stand in for a timer that Duddy knows nothing of.
+      await (node.gate ?? pause(60));
       if (!node.graph) return;
       for (let slot = node.inputs.length - 1; slot >= 0; slot -= 1) {
         if (!linkInto(node, slot)) node.removeInput(slot);

@@ -1,0 +1,56 @@
+// Scripts that reshape their node on a timer which Duddy cannot hurry: one set before Duddy loaded.
+//
+// Until the person acts, nobody else changes the sockets of a node whose links a step has changed.
+// So whenever the ledger catches up, what has become of those sockets is added to that step.
+
+import { api } from "../comfy.js";
+import { graphAt, isScripted, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
+import { beforeLoad } from "../hooks/workflow.js";
+import { type Changes, factChanges } from "./changes.js";
+import { isRecording } from "./journal.js";
+import { beforeCatchUp, glance } from "./ledger.js";
+
+type Sink = (late: Changes) => void;
+
+/** By key, each with the last step that changed its links. */
+const awaited = new Map<string, { vertex: Vertex; sink: Sink }>();
+
+beforeCatchUp(collect);
+beforeLoad(() => awaited.clear());
+api.addEventListener("executed", stopAwaiting);
+
+/** `sink` is given what scripts make of these links from now on. */
+export function awaitAnswers({ links }: Changes, sink: Sink): void {
+  for (const { graph: key, old, new: left } of links) {
+    const graph = graphAt(key);
+    for (const end of [old?.from, old?.to, left?.from, left?.to]) {
+      const vertex = graph && end && vertexAt(graph, end.id);
+      if (vertex && isScripted(vertex.node)) awaited.set(vertex.key, { vertex, sink });
+    }
+  }
+}
+
+/** What changes from now on may be someone else's doing. */
+export function stopAwaiting(): void {
+  collect();
+  awaited.clear();
+}
+
+function collect(): void {
+  if (awaited.size === 0 || isRecording()) return;
+  const { nodes, links } = glance(
+    [...awaited.values()].map(({ vertex }) => vertex),
+    [],
+  );
+  for (const node of nodes) {
+    const facts = factChanges(node).filter(([key]) =>
+      /^(sockets:|setting:|property:size)/.test(key),
+    );
+    if (node.made || node.removed || !facts.some(([key]) => key.startsWith("sockets:"))) continue;
+    awaited.get(keyOf(node.graph, node.id))?.sink({
+      nodes: [{ ...node, facts: Object.fromEntries(facts) }],
+      links: links.filter((it) => it.graph === node.graph && (it.old ?? it.new)?.to.id === node.id),
+      pieces: [],
+    });
+  }
+}
