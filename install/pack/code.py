@@ -128,10 +128,6 @@ class Code:
         for route in server.app.router.routes():
             if self._defines(route.handler):
                 yield route.resource.canonical.removeprefix("/api")
-        for resource in server.app.router.resources():
-            folder = str(resource.get_info().get("directory"))
-            if self.holds(folder) and not resource.canonical.startswith("/extensions/"):
-                yield resource.canonical
 
     def _workers(self) -> Iterator[str]:
         stacks = sys._current_frames()

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import linecache
 import logging
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -16,6 +17,8 @@ from .code import Code
 from .outbox import Message
 
 GONE = {"obstacles": ["is not in custom_nodes"]}
+# What aiohttp raises for a route or a middleware that comes once it serves.
+FROZEN = re.compile(r"^RuntimeError: Cannot .*frozen", re.MULTILINE)
 
 # By path. The search takes a moment, so only a reload repeats it.
 _obstacles: dict[str, list[str]] = {}
@@ -62,13 +65,21 @@ async def reload(server: Any, pack: str) -> Message:
         _obstacles[old.path] = old.obstacles(server)
         if _obstacles[old.path]:
             return {"obstacles": _obstacles[old.path]}
+        served = _static_routes(server)
         answer = await _replace(old)
+        if FROZEN.search(answer.get("traceback", "")) or _static_routes(server) - served:
+            answer["obstacles"] = [*answer.get("obstacles", []), "adds routes"]
         if "node_types" in answer:
             results.forget({*answer["node_types"], *answer["gone"]}, server.prompt_queue)
             _obstacles[old.path] = Code(old.path).obstacles(server)
             answer["obstacles"] += _obstacles[old.path]
             logging.info("Duddy has reloaded %s.", old.name)
         return answer
+
+
+def _static_routes(server: Any) -> set[str]:
+    """These hold no code, so only a new one is an obstacle."""
+    return {route.prefix for route in server.routes if hasattr(route, "prefix")}
 
 
 async def _replace(old: Code) -> Message:

@@ -37,7 +37,7 @@ impl Engine {
             };
             needs.push(obstacle.unwrap_or(need));
         }
-        let nothing = || Sequel::Advice("Done. Nothing has to be reloaded for that.".into());
+        let nothing = || Sequel::Advice("Nothing has to be reloaded for these files.".into());
         self.revise_needs(id, |open| open.extend(needs)).or_else(|| Some(nothing()))
     }
 

@@ -69,8 +69,9 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     }
     let stands =
         view.brief.state == PlanState::Done && view.rollback.is_none() && is_whole(&view.brief);
-    if let Some(next) = restart.or(run).or(advice).filter(|_| stands) {
-        answer["next"] = next.into();
+    let next = Vec::from_iter(restart.into_iter().chain(run).chain(advice));
+    if stands && !next.is_empty() {
+        answer["next"] = next.join(" ").into();
     }
     if !view.in_the_way.is_empty() {
         answer["next"] = IN_THE_WAY.into();

@@ -1,8 +1,12 @@
 /** `reload` of a pack in the running ComfyUI, and what each written file needs. */
 // biome-ignore-all lint/suspicious/noExplicitAny: tests assert the shape
-import { readdirSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { devNull, tmpdir } from "node:os";
+import { join } from "node:path";
 import { connect, create, set, step, test } from "./support/board.js";
 import { expect, type Mcp, REAL_COMFYUI } from "./support/index.js";
+import { SANDBOX_PYTHON } from "./support/paths.js";
 import { button, ended, toast } from "./support/plans.js";
 import { pack, tint, tinted, write } from "./support/tint.js";
 
@@ -22,6 +26,12 @@ const UNTRUSTED = {
     "at work (poll)",
   ],
 };
+const MAKE_WHEELS = `
+import zipfile
+for name in ["duddy_paint", "yarl"]:
+    with zipfile.ZipFile(f"{name}-99-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"{name}-99.dist-info/METADATA", f"Metadata-Version: 2.1\\nName: {name.replace('_', '-')}\\nVersion: 99")
+        wheel.writestr(f"{name}-99.dist-info/WHEEL", "Wheel-Version: 1.0")`;
 
 async function run(mcp: Mcp, ...steps: object[]): Promise<any> {
   let plan = (await mcp.call("duddy_plan_workflow", { title: "Reload", steps })).json;
@@ -92,6 +102,38 @@ test.describe("with a page", () => {
   });
 });
 
+test.describe("with a folder of wheels for an index", () => {
+  const wheels = join(tmpdir(), `duddy-test-wheels-${process.pid}`);
+  const env = { PIP_CONFIG_FILE: devNull, PIP_NO_INDEX: "1", PIP_FIND_LINKS: wheels };
+  test.use({ setup: { env } });
+
+  // Rejected, since this Python is not the test's own. tests/packs/requirements.rs installs.
+  test("install_requirements waits, and shows what pip would do", async ({
+    board,
+    tab,
+    mcp,
+  }, info) => {
+    mkdirSync(wheels, { recursive: true });
+    execFileSync(SANDBOX_PYTHON, ["-c", MAKE_WHEELS], { cwd: wheels });
+    const plan = await board.plan([
+      write("needy/requirements.txt", "duddy-paint\nyarl==99\n"),
+      pack({ action: "install_requirements", pack: "needy" }),
+    ]);
+    rmSync(wheels, { recursive: true });
+    expect(plan).toMatchObject({ state: "proposed", effects: ["file", "code", "download"] });
+    await expect(toast(tab)).toContainText(
+      /Installs 2 Python packages(?=.*duddy-paint 99)(?=.*yarl [\d.]+ → 99)/s,
+    );
+    await tab.page.screenshot({ path: info.outputPath("requirements.png") });
+    await button(tab, "Reject").click();
+    expect((await mcp.ok("duddy_ping")).versions).toMatchObject({
+      python: expect.stringMatching(/^3\./),
+      frontend: expect.stringMatching(/^1\.|custom/),
+      comfyui: expect.stringMatching(REAL_COMFYUI ? /^0\./ : /./),
+    });
+  });
+});
+
 test.describe("with no page", () => {
   const untrusted = Object.entries(UNTRUSTED).map(([name, [code]]) => [
     `custom_nodes/${name}/__init__.py`,
@@ -106,6 +148,7 @@ test.describe("with no page", () => {
         "custom_nodes/tint/nodes.py": tint("Tint"),
         "custom_nodes/tint/web/main.js": "",
         "custom_nodes/tint/README.md": "",
+        "custom_nodes/tint/example_workflows/a.json": "{}",
       },
     },
   });
@@ -164,6 +207,10 @@ test.describe("with no page", () => {
       reload("late"),
     );
     expect(late.error).toMatch(/loaded anew, but.*adds routes.*`restart`/);
+    const frozen =
+      'from server import PromptServer\nPromptServer.instance.app.router.add_static("/a", ".")';
+    const unserved = await run(mcp, write("frozen/__init__.py", frozen), reload("frozen"));
+    expect(unserved.error).toMatch(/cannot be reloaded: it adds routes.*`restart`/);
     const scripted = await run(
       mcp,
       pack({ action: "scaffold", name: "scripted", with_frontend: true }),
@@ -203,7 +250,7 @@ class Census:
     INPUT_TYPES = classmethod(lambda cls: {"required": {"image": ("IMAGE",)}})
     def run(self, image):
         gc.collect()
-        copies = [it for it in gc.get_objects() if type(it) is type and it.__module__.endswith("counted")]
+        copies = [it for it in gc.get_objects() if type(it) is type and str(it.__module__).endswith("counted")]
         return {"ui": {"found": [len(copies), len(sys.path), image[0, 0, 0, 1].item()]}}
 NODE_CLASS_MAPPINGS = {"Census": Census}`;
     const counted = (green: number) =>

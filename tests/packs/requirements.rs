@@ -62,8 +62,8 @@ fn it_installs_the_wheels_that_it_showed_and_never_replaces_pytorch() {
         .unwrap();
     let change = steps[1].changes().remove(0);
     let shown = json!([
-        {"name": "paint", "version": "1.0", "replaces": null, "source": wheels},
         {"name": "brush", "version": "2.0", "replaces": "1.0", "source": wheels},
+        {"name": "paint", "version": "1.0", "replaces": null, "source": wheels},
     ]);
     assert_eq!(json!(change)["packages"], shown);
     assert_eq!(Vec::from_iter(What::Host(change).effects()), [Effect::Download, Effect::Code]);

@@ -87,7 +87,8 @@ fn the_manual_lists_each_setting_step_kind_and_route() {
     settings::names().for_each(|name| assert!(row(&settings_page, name).len() > 3));
     kinds::names().for_each(|kind| assert!(row(&plans, kind).len() > 3));
     let routes = include_str!("../../src/server/mod.rs").split(".route(").skip(1);
-    let routes: Vec<_> = routes.filter_map(|rest| rest.split('"').nth(1)).collect();
+    let routes: Vec<_> =
+        routes.filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next()).collect();
     assert!(routes.len() > 15);
     for route in routes {
         assert!(http.contains(&format!("{route}`")), "{route}");

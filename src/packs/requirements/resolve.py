@@ -59,6 +59,7 @@ def main(scratch: Path) -> None:
         }
         hashed = download.get("archive_info", {}).get("hashes", {})
         wheels.append({"package": package, "sha256": hashed.get("sha256")})
+    wheels.sort(key=lambda wheel: wheel["package"]["name"].lower())
     (scratch / "wheels.json").write_text(json.dumps(wheels), encoding="utf-8")
 
 

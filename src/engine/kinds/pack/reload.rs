@@ -96,13 +96,13 @@ async fn reload(engine: &Engine, path: &str) -> Result<Findings, comfyui::Error>
 
 fn failure(pack: &str, found: &Findings) -> Option<String> {
     Some(match (&found.traceback, found.obstacles.as_slice()) {
-        (Some(traceback), _) => format!(
+        (Some(traceback), []) => format!(
             "{pack} does not import: {}. Its old nodes stay. The step's result has the traceback.",
             traceback.lines().last().unwrap_or_default().trim_end_matches('.')
         ),
         (None, []) => return None,
-        (None, obstacles) if found.node_types.is_none() => format!("{}.", refusal(pack, obstacles)),
-        (None, obstacles) => format!(
+        (_, obstacles) if found.node_types.is_none() => format!("{}.", refusal(pack, obstacles)),
+        (_, obstacles) => format!(
             "The nodes of {pack} are loaded anew, but not all of it is: it {}. Use a `restart` step.",
             obstacles.join("; it ")
         ),
