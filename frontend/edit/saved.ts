@@ -5,6 +5,7 @@ import {
   type LGraph,
   type LGraphNode,
   LiteGraph,
+  type LWidget,
   type SavedNode,
   type SavedSubgraph,
   type Subgraph,
@@ -12,6 +13,7 @@ import {
 import { copyJson } from "../graph/json.js";
 import { type LinkFact, linksInto, linksOutOf } from "../graph/links.js";
 import { isScripted, type NodeVertex } from "../graph/vertex.js";
+import { unnumbered } from "../graph/widgets.js";
 import { withoutBirths } from "../hooks/births.js";
 import { shadowed } from "../hooks/shadow.js";
 import { createAsSaved } from "../types/versions.js";
@@ -59,9 +61,19 @@ export function announceLoaded(node: LGraphNode): void {
 /** Puts a node back where it was among the others, which is the order of drawing and of saving. */
 export function reviveNode(graph: LGraph, saved: SavedNode, id: string, index: number): LGraphNode {
   const node = withoutBirths(() => loadNode(graph, saved, id));
+  renumberWidgets(node, Object.keys(saved.widgets_values_named ?? {}));
   const { nodes } = graph;
   nodes.splice(index, 0, ...nodes.splice(nodes.lastIndexOf(node), 1));
   return node;
+}
+
+function renumberWidgets({ widgets = [] }: LGraphNode, names: string[]): void {
+  for (const name of names.filter((name) => widgets.every((it) => it.name !== name))) {
+    const isHeir = (it: LWidget) =>
+      !names.includes(it.name) && unnumbered(it.name) === unnumbered(name);
+    const heir = widgets.find(isHeir);
+    if (heir) heir.name = name;
+  }
 }
 
 /** Replaces a node by one loaded from `saved`, with the same id and links, each as `moved` has it. */

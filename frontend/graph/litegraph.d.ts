@@ -10,6 +10,7 @@ export interface LWidget {
   type: string;
   value: unknown;
   label?: string;
+  hidden?: boolean;
   options?: {
     values?: unknown;
     min?: number;

@@ -46,8 +46,14 @@ export function widgetsOf(node: LGraphNode | undefined): Map<string, LWidget> {
   // The frontend's names for these two depend on its version, and on whether a node was loaded.
   return byUniqueName(widgets, (widget) => {
     if (controls.has(widget)) return "control_after_generate";
-    return node?.type === PRIMITIVE && widget === widgets[0] ? "value" : widget.name;
+    if (node?.type === PRIMITIVE && widget === widgets[0]) return "value";
+    return unnumbered(widget.name);
   });
+}
+
+/** The frontend numbers a widget that ever met a namesake, so a node that is loaded counts anew. */
+export function unnumbered(name: string): string {
+  return String(name).replace(/#\d+$/, "");
 }
 
 /** The widget that says how a seed changes from run to run. */

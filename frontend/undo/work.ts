@@ -26,9 +26,10 @@ export class Inspector {
       const { kind, name } = parseKey(key);
       const left = change.facts[key]?.new;
       const isTheirs = {
-        // Scripts add widgets late.
+        // Scripts add widgets late, and keep their state in hidden ones.
         widget: () =>
-          (left !== undefined || byHand.has(key)) && isTypedIn(vertex, name, change.clock),
+          ((left !== undefined && !isHidden(vertex, name)) || byHand.has(key)) &&
+          isTypedIn(vertex, name, change.clock),
         property: () => !/^(pos|size)$/.test(name) && !(name === "title" && now === null),
         slot: () => true,
       }[kind as string];
@@ -80,4 +81,9 @@ export class Inspector {
 function isTypedIn(vertex: Vertex, name: string, clock: number): boolean {
   const saved = widgetsOf(vertex.node).get(name)?.serialize !== false;
   return saved && !changedByRun(vertex, name, clock);
+}
+
+function isHidden(vertex: Vertex, name: string): boolean {
+  const widget = widgetsOf(vertex.node).get(name);
+  return widget?.hidden === true || widget?.type === "hidden";
 }

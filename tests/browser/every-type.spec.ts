@@ -8,6 +8,7 @@ import { type Board, create, remove, type Step, set, step, test } from "./suppor
 import { liveNodes } from "./support/graphs.js";
 import { expect } from "./support/index.js";
 import { REAL_HABITS } from "./support/packs.js";
+import { normalise } from "./support/snapshot.js";
 
 /** Their scripts refuse a step on purpose. */
 const REFUSING = ["TestDropsLink", "TestStubborn", "TestThrows"];
@@ -78,15 +79,14 @@ async function check(board: Board, type: string): Promise<string | undefined> {
 
 /** Some scripts draw a number for each prompt, and some give none until they are set up. */
 async function stateOf({ tab }: Board) {
-  await tab.page.evaluate(() => {
-    Object.assign(window, { random: Math.random });
+  const text = await tab.page.evaluate(async () => {
+    const { random } = Math;
     Math.random = () => 0.5;
+    const { output } = await window.app.graphToPrompt().catch(() => ({ output: {} }));
+    Math.random = random;
+    return JSON.stringify({ graph: window.app.rootGraph.serialize(), prompt: output });
   });
-  try {
-    return await tab.snapshot();
-  } finally {
-    await tab.page.evaluate("Math.random = window.random; undefined");
-  }
+  return normalise(JSON.parse(text));
 }
 
 /** From a node that gives any type into its first socket, and from its first output to one that takes any. */

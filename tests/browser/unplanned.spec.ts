@@ -116,6 +116,16 @@ test("a menu that adds its choice to a text is done, and tells of the text", asy
   });
 });
 
+test("a new node goes though its script has filled a hidden widget since", async ({ board }) => {
+  const plan = await board.build([create("TestPicks", "picks")]);
+  await board.tab.page.evaluate((id) => {
+    const [text] = window.app.rootGraph.getNodeById(id).widgets;
+    Object.assign(text, { hidden: true, value: '{"boxes": []}' });
+  }, board.ids.picks);
+  expect((await board.undo(plan)).kept).toEqual([]);
+  expect(await board.nodeCount()).toBe(0);
+});
+
 test("a button may neither queue a run nor leave a menu open", async ({ board, page }) => {
   await board.build([...CHAIN, create("TestStack", "stack"), create("TestRows", "rows")]);
   const runs: string[] = [];

@@ -15,7 +15,7 @@ export function setWidget(op: OpOf<"set_widget">, step: Step): void {
   const vertex = step.node(op.node);
   const { node } = vertex;
   const [name, widget] = [...widgetsOf(node)].find(([name]) => name === op.widget) ??
-    [...widgetsOf(node)].find(([, { label }]) => label === op.widget) ?? [op.widget];
+    [...widgetsOf(node)].find(([, it]) => [it.label, it.name].includes(op.widget)) ?? [op.widget];
   step.shown.fact(vertex, `widget:${name}`);
   if (!widget) {
     setAbsent(op, vertex, step);

@@ -89,6 +89,7 @@ NODE_CLASS_MAPPINGS = {
     ),
     "TestKeeps": node({"level": number(0, 100)}),
     "TestPicks": node({"text": text(), "word": (["Pick a word", "fox", "owl"],)}),
+    "TestRetypes": node({"kind": (["text", "string"],)}),
     "TestStubborn": node({"level": number(0, 100), "unsent": number(0, 100)}),
 }
 WEB_DIRECTORY = "web"

@@ -129,6 +129,18 @@ const habits = {
     });
   },
 
+  /** Each kind has a widget `value` of its own, which is added before the last one goes. */
+  TestRetypes(node) {
+    const kind = widget(node, "kind");
+    const retype = () => {
+      const old = node.widgets[1];
+      node.addWidget(kind.value, "value", old?.value ?? "1", () => {});
+      if (old) node.widgets.splice(1, 1);
+    };
+    retype();
+    afterCall(kind, "callback", retype);
+  },
+
   /** Its menu adds the choice to the text, and goes on showing its caption. */
   TestPicks(node) {
     Object.defineProperty(widget(node, "word"), "value", {
