@@ -67,7 +67,8 @@ export interface ComfyExtension {
   setup?(): unknown;
   nodeCreated?(node: LGraphNode): void;
   loadedGraphNode?(node: LGraphNode, app: ComfyApp): unknown;
-  afterConfigureGraph?(): unknown;
+  beforeConfigureGraph?(saved: object, missingTypes: unknown[]): unknown;
+  afterConfigureGraph?(missingTypes: unknown[]): unknown;
   afterLoadGraph?(): unknown;
 }
 
@@ -170,4 +171,10 @@ export function onSettingChange(id: string, listener: () => void): void {
 /** The Ctrl+Z history of the workflow tab that is shown. */
 export function tracker(): ChangeTracker | undefined {
   return app.extensionManager.workflow.activeWorkflow?.changeTracker ?? undefined;
+}
+
+/** One of the frontend's private stores. Whatever uses one must do without it too. */
+export function storeCalled<T extends object>(name: string): T | undefined {
+  const { _p: pinia } = app.extensionManager as { _p?: { _s?: Map<string, T> } };
+  return pinia?._s?.get(name);
 }

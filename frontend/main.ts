@@ -1,9 +1,11 @@
 // The page's entry point: one link to the server, and the parts that use it.
 
 import { api, app } from "./comfy.js";
+import { followModels } from "./edit/model-lists.js";
 import { reportFaults } from "./faults.js";
 import { onWorkflowShown } from "./hooks/workflow.js";
 import { decodeWorkflows } from "./import/index.js";
+import { restoreNamedValues } from "./import/named-values.js";
 import { showSpecimens } from "./import/specimen.js";
 import { restoreRecords } from "./journal/records.js";
 import { Link } from "./link.js";
@@ -21,11 +23,13 @@ showSpecimens(link);
 followTypes(link);
 reportFaults(link);
 drawPictures(link);
+followModels(link);
 const review = showPlans(link);
 
 app.registerExtension({
   ...review,
   name: "Duddy",
+  loadedGraphNode: restoreNamedValues,
   async setup() {
     await review.setup?.();
     onWorkflowShown((workflow) => link.show(workflow));

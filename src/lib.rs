@@ -4,6 +4,7 @@ pub mod canvas;
 pub mod cli;
 pub mod comfyui;
 pub mod engine;
+pub mod fetch;
 pub mod packs;
 pub mod plan;
 pub mod server;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use toml_edit::{DocumentMut, Value};
 
+use crate::fetch::{self, Hosts};
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::policy::{self, Policy, unreadable, word};
 
@@ -19,7 +20,10 @@ const GIT_WRITES: &str = "COMFYUI_MCP_ALLOW_GIT_WRITES";
 
 /// Every setting that the server reads.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    policy::VARIABLES.into_iter().chain([TRUST_LOCAL, HISTORY, PLAN_TTL, GIT_WRITES])
+    policy::VARIABLES
+        .into_iter()
+        .chain([TRUST_LOCAL, HISTORY, PLAN_TTL, GIT_WRITES])
+        .chain(fetch::VARIABLES)
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +33,7 @@ pub struct Settings {
     pub keep_history: bool,
     pub plan_ttl: Duration,
     pub git_writes: bool,
+    pub hosts: Hosts,
 }
 
 /// Bytes that are not Unicode stay visible, so that the value is refused and not taken as unset.
@@ -69,6 +74,8 @@ impl Settings {
             keep_history: switch(HISTORY, true)?,
             plan_ttl: Duration::from_secs(plan_ttl.into()),
             git_writes: switch(GIT_WRITES, false)?,
+            hosts: Hosts::read(setting)
+                .map_err(|cause| ErrorKind::InvalidRequest.because(cause))?,
         })
     }
 }

@@ -39,12 +39,45 @@ export function pasteNode(graph: LGraph, saved: SavedNode): LGraphNode {
 /** Adds a node as loading a workflow does, but without its links. Without `id` it gets a new one. */
 export function loadNode(graph: LGraph, saved: SavedNode, id?: string): LGraphNode {
   const node = addBlank(graph, saved, id);
-  shadowed(app, { configuringGraph: true }, () => {
-    node.configure({ ...unlinked(saved), id: node.id });
-    if (isScripted(node) || !node.isVirtualNode) node.onGraphConfigured?.();
-  });
+  configureAsLoading(node, saved);
   announceLoaded(node);
   return node;
+}
+
+/** The node must have no links. */
+export function configureAsLoading(node: LGraphNode, saved: SavedNode): void {
+  shadowed(app, { configuringGraph: true }, () => {
+    node.configure({ ...unlinked(saved), id: node.id });
+    if (!followsLinks(node)) node.onGraphConfigured?.();
+  });
+}
+
+/** The frontend's own Primitive and Reroute take their shape from their links. */
+export function followsLinks(node: LGraphNode | undefined): boolean {
+  return !!node?.isVirtualNode && !node.subgraph && !isScripted(node);
+}
+
+/** A saved subgraph node, with the nodes inside called by `ids`. One that it lacks is not there. */
+export function withInnerIds(original: SavedNode, ids: Map<string, string>): SavedNode {
+  const saved = copyJson(original);
+  const properties = (saved.properties ?? {}) as Record<string, unknown>;
+  // The subgraph node itself goes by -1.
+  const now = (id: unknown) => (String(id) === "-1" ? "-1" : ids.get(String(id)));
+  const translate = <T>(name: string, entry: (old: T) => T | undefined) => {
+    const list = properties[name];
+    if (Array.isArray(list)) properties[name] = list.map(entry).filter(Boolean);
+  };
+  const pair = ([id, ...rest]: unknown[]) => (now(id) ? [now(id), ...rest] : undefined);
+  translate("proxyWidgets", pair);
+  translate<{ sourceNodeId: unknown }>("previewExposures", (it) =>
+    now(it.sourceNodeId) ? { ...it, sourceNodeId: now(it.sourceNodeId) } : undefined,
+  );
+  // These are kept for the very reason that they name nothing.
+  translate<{ originalEntry: unknown[] }>("proxyWidgetErrorQuarantine", (it) => ({
+    ...it,
+    originalEntry: pair(it.originalEntry) ?? it.originalEntry,
+  }));
+  return saved;
 }
 
 /** One extension's fault does not keep ComfyUI from loading a node. */

@@ -1,6 +1,6 @@
 // From frontend 1.57 on, a person can hide a link and label it. Only a private store knows of that.
 
-import { app, type LGraph, type LLink } from "../comfy.js";
+import { type LGraph, type LLink, storeCalled } from "../comfy.js";
 
 export interface LinkLook {
   hidden?: boolean;
@@ -17,10 +17,7 @@ interface Store {
   patch?(scope: Scope, link: number, look: LinkLook): void;
 }
 
-function store(): Store | undefined {
-  const { _p: pinia } = app.extensionManager as { _p?: { _s?: Map<string, Store> } };
-  return pinia?._s?.get("linkPresentation");
-}
+const store = () => storeCalled<Store>("linkPresentation");
 
 function scopeOf(graph: LGraph): Scope {
   return { rootGraphId: graph.rootGraph.id, owningGraphId: graph.id };

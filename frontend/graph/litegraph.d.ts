@@ -202,6 +202,7 @@ export interface LGraph {
   /** Links that end on a reroute dot. */
   floatingLinks: Map<number, LLink>;
   subgraphs: Map<string, Subgraph>;
+  extra: Record<string, unknown>;
   state: { lastNodeId: number; lastLinkId: number };
   getNodeById(id: LocalId): LGraphNode | null | undefined;
   getNodeOnPos(x: number, y: number): LGraphNode | null;
@@ -209,7 +210,8 @@ export interface LGraph {
   add(item: LGraphNode | LGraphGroup, skipOrdering?: boolean): unknown;
   remove(item: LGraphNode | LGraphGroup): void;
   getReroute(id: number): LReroute | undefined;
-  setReroute(reroute: SavedReroute & { linkIds: number[] }): unknown;
+  /** Without an id it makes a new one. */
+  setReroute(reroute: Partial<SavedReroute> & { linkIds: number[] }): LReroute | undefined;
   removeReroute(id: number): void;
   addFloatingLink(link: LLink): unknown;
   removeFloatingLink(link: LLink): void;

@@ -34,8 +34,10 @@ export interface Reader {
   setting(name: string, value: unknown): Reading;
 }
 
-/** Properties that say where a node came from, which a new node says for itself. */
+/** Properties that say where a node came from, which one with a type says for itself. */
 const BOOKKEEPING = ["Node name for S&R", "cnr_id", "aux_id", "ver"];
+
+const MODEL_FILE = /^[^\n:]{1,250}\.(safetensors|sft|gguf|ckpt|pt|pth|bin|onnx)$/;
 
 export function secretKeeper(isSecret: (widget: LWidget) => boolean): Reader {
   return {
@@ -112,6 +114,7 @@ export function readGroups(graph: LGraph): Group[] {
 export function readVertex(vertex: Vertex, prefix: string, reader: Reader): Node {
   const { graph, node } = vertex;
   const properties = node && propertiesOf(node);
+  const isPlaceholder = !!node?.last_serialization;
   // The label of an input of ComfyUI's is its name in the person's language.
   const hasSocket = (widget: LWidget) =>
     !isScripted(node) || node?.inputs.some(({ name }) => name === widget.name);
@@ -139,9 +142,13 @@ export function readVertex(vertex: Vertex, prefix: string, reader: Reader): Node
     })),
     buttons: [...buttonsOf(node).keys()],
     settings: Object.entries(node?.properties ?? {})
-      .filter(([name, value]) => value !== undefined && !BOOKKEEPING.includes(name))
+      .filter(
+        ([name, value]) => value !== undefined && (isPlaceholder || !BOOKKEEPING.includes(name)),
+      )
       .map(([name, value]) => [name, reader.setting(name, value)]),
     is_virtual: !!node?.isVirtualNode,
+    is_placeholder: isPlaceholder,
+    saved_models: modelsIn(node?.last_serialization?.widgets_values),
     inputs: inputsOf(vertex).map(({ name, slot, link }) => ({
       name,
       type: String(slot.type),
@@ -161,6 +168,13 @@ function oddBounds(node: LGraphNode): Rect | undefined {
   const box: Box = [0, 0, 0, 0];
   node.measure(box, app.canvas.ctx);
   return { pos: pointOf([box[0], box[1]]), size: pointOf([box[2], box[3]]) };
+}
+
+/** A row of a LoRA stack that is switched off needs no file. */
+function modelsIn(value: unknown): string[] {
+  if (typeof value === "string") return MODEL_FILE.test(value) ? [value] : [];
+  if (typeof value !== "object" || !value || Reflect.get(value, "on") === false) return [];
+  return Object.values(value).flatMap(modelsIn);
 }
 
 function edgeArea({ graph, id }: Vertex): Rect {

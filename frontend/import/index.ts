@@ -1,17 +1,19 @@
 // Reads a saved workflow for the server. Only the frontend knows what its values and links mean.
 
-import type { LGraph, LGraphNode, LWidget } from "../comfy.js";
-import { saveNode } from "../edit/saved.js";
+import { type LGraph, type LGraphNode, LiteGraph, type LWidget } from "../comfy.js";
 import { messageOf } from "../errors.js";
 import { sameJson, toJson } from "../graph/json.js";
-import { readGroups, readVertex, walk } from "../graph/read.js";
+import { inputsOf } from "../graph/links.js";
+import { type Reader, readGroups, readVertex, walk } from "../graph/read.js";
 import { readingOf } from "../graph/reading.js";
-import { isScripted } from "../graph/vertex.js";
+import { vertexOf } from "../graph/vertex.js";
 import { isPanel, widgetsOf } from "../graph/widgets.js";
 import { exclusively } from "../hooks/exclusive.js";
 import type { Link } from "../link.js";
 import { learnTypes } from "../steps/ops/create.js";
-import type { Decoded, JsonValue } from "../wire.js";
+import type { Decoded, Node } from "../wire.js";
+import { emptied, formOf, wireOf } from "./forms.js";
+import { lackingInGroups, withGroupTypes } from "./group-nodes.js";
 import { nodeTypesOf, type SavedWorkflow, withOwnIds } from "./saved.js";
 import { withScratchGraph } from "./scratch.js";
 
@@ -20,7 +22,8 @@ export function decodeWorkflows(link: Link): void {
     try {
       const saved = withOwnIds(workflow as unknown as SavedWorkflow);
       await learnTypes(nodeTypesOf(saved));
-      return { answer: "decoded", decoded: await exclusively(() => withScratchGraph(saved, read)) };
+      const decode = () => ({ ...withScratchGraph(saved, read), grouped: unconverted(saved) });
+      return { answer: "decoded", decoded: await exclusively(() => withGroupTypes(saved, decode)) };
     } catch (error) {
       const cause = messageOf(error);
       const next = "Open it in ComfyUI and save it again, or send it in API format.";
@@ -30,41 +33,48 @@ export function decodeWorkflows(link: Link): void {
 }
 
 /** The server sent every value, so none is withheld from it. */
+const whole = (value: unknown) => readingOf(value, false, Infinity);
+const reader: Reader = { widget: ({ value }) => whole(value), setting: (_, value) => whole(value) };
+
 function read(root: LGraph, firstValues: Map<LWidget, unknown>): Decoded {
-  const whole = (value: unknown) => readingOf(value, false, Infinity);
-  const reader = {
-    widget: ({ value }: LWidget) => whole(value),
-    setting: (_: string, value: unknown) => whole(value),
-  };
-  const frames = (graph: LGraph, parent?: string) =>
-    readGroups(graph).map((group) => ({ parent, group }));
+  const saved = root.groups.map((group) => toJson(group.serialize()) ?? null);
   const decoded: Decoded = {
     nodes: [],
-    frames: frames(root),
+    frames: readGroups(root).map((group, at) => ({ group, saved: saved[at] ?? null })),
     untouched: [],
-    dynamic_prompts: [],
-    saved: [],
+    forms: [],
+    wires: [],
+    definitions: [...root.subgraphs].map(([id, subgraph]) => [id, emptied(subgraph)]),
+    grouped: [],
   };
   const isUntouched = (widget: LWidget) =>
     firstValues.has(widget) && sameJson(firstValues.get(widget), toJson(widget.value));
 
   walk(root, (vertex, prefix) => {
-    const [{ node }, id] = [vertex, prefix + vertex.id];
+    const [{ graph, node }, id] = [vertex, prefix + vertex.id];
     decoded.nodes.push(readVertex(vertex, prefix, reader));
+    for (const { name: input, link } of inputsOf(vertex)) {
+      if (link) decoded.wires.push([{ node: id, input }, wireOf(graph, link)]);
+    }
     if (!node) return;
-    if (node.subgraph) decoded.frames.push(...frames(node.subgraph, id));
-    // The frontend's own virtual nodes take their shape from their links.
-    if (isScripted(node) || !node.isVirtualNode)
-      decoded.saved.push([id, saveNode(node) as unknown as JsonValue]);
+    decoded.forms.push([id, formOf(graph, node)]);
     for (const [input, widget] of widgetsOf(node)) {
-      if ("dynamicPrompts" in widget && widget.dynamicPrompts) {
-        decoded.dynamic_prompts.push({ node: id, input });
-      }
       if (isPanel(node) || (isUntouched(widget) && !showsChoice(node, widget)))
         decoded.untouched.push({ node: id, input });
     }
   });
   return decoded;
+}
+
+/** Placeholders for what keeps ComfyUI from converting the workflow's group nodes. */
+function unconverted(workflow: SavedWorkflow): Node[] {
+  return lackingInGroups(workflow).map(({ type, properties }, at) => {
+    const graph = new LiteGraph.LGraph();
+    const node = Object.assign(new LiteGraph.LGraphNode("", type), { id: at });
+    Object.assign(node.properties ?? {}, properties);
+    node.last_serialization = { id: at, type };
+    return readVertex(vertexOf(graph, node), "group ", reader);
+  });
 }
 
 /** A list's first entry differs from one ComfyUI to the next, so a reviewer wants to see it. */

@@ -1,6 +1,6 @@
 // A workflow file before it is loaded.
 
-import { LiteGraph } from "../comfy.js";
+import { LiteGraph, type SavedNode } from "../comfy.js";
 
 /** A plan holds no more steps than this, and loading more would freeze the page. */
 const MOST_NODES = 5000;
@@ -9,6 +9,8 @@ export interface SavedWorkflow {
   id?: string;
   nodes?: { type: string }[];
   definitions?: { subgraphs?: SavedWorkflow[] };
+  /** Legacy group nodes are defined here, by name. */
+  extra?: { groupNodes?: Record<string, { nodes?: SavedNode[] }> };
 }
 
 /** The workflow, then every subgraph that it defines. */
@@ -31,7 +33,8 @@ export function withOwnIds(saved: SavedWorkflow): SavedWorkflow {
 export function nodeTypesOf(saved: SavedWorkflow): string[] {
   const graphs = graphsOf(saved);
   const own = new Set(graphs.map(({ id }) => id));
-  const types = graphs.flatMap(({ nodes = [] }) => nodes.map(({ type }) => type));
+  const holders = [...graphs, ...Object.values(saved.extra?.groupNodes ?? {})];
+  const types = holders.flatMap(({ nodes = [] }) => nodes.map(({ type }) => type));
   return types.filter((type) => !own.has(type));
 }
 
@@ -45,8 +48,6 @@ function checkSize(root: SavedWorkflow, subgraphs: Map<unknown, SavedWorkflow>):
       throw new Error(`with its subgraphs opened it has over ${MOST_NODES} nodes, the limit`);
     }
     for (const { type } of nodes) {
-      if (/^workflow[>/]/.test(type))
-        throw new Error("it has group nodes, which are not subgraphs");
       const subgraph = subgraphs.get(type);
       if (subgraph) graphs.push(subgraph);
     }

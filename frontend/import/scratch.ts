@@ -1,13 +1,23 @@
 // Loads a workflow into a graph that nobody sees, and leaves no trace of it.
 
-import { app, type LGraph, type LGraphNode, LiteGraph, type LWidget } from "../comfy.js";
+import {
+  app,
+  type LGraph,
+  type LGraphNode,
+  LiteGraph,
+  type LWidget,
+  type Pair,
+  storeCalled,
+} from "../comfy.js";
 import { announceLoaded } from "../edit/saved.js";
 import { toJson } from "../graph/json.js";
+import { asSubgraph } from "../graph/vertex.js";
 import { controlOf } from "../graph/widgets.js";
 import { intercept } from "../hooks/intercept.js";
 import { settled } from "../hooks/settle.js";
 import { shadowed } from "../hooks/shadow.js";
 import { hurryTimers, timerMark } from "../hooks/timers.js";
+import { convertGroupNodes } from "./group-nodes.js";
 import type { SavedWorkflow } from "./saved.js";
 
 /** What the frontend's own loading uses of a root graph. */
@@ -21,6 +31,8 @@ interface NodeLibrary {
   nodeDefsByName: Record<string, unknown>;
   addNodeDef(definition: object): void;
 }
+
+const VUE_SCALE = 1.2;
 
 /** While a workflow loads: what each widget held before its node got the saved values. */
 let firstValues: Map<LWidget, unknown> | undefined;
@@ -57,10 +69,12 @@ export function withScratchGraph<T>(
   const load = () => {
     try {
       settled(() => graph.configure(saved));
+      correctScale(graph);
       for (const node of nodesOf(graph)) {
         mend(node);
         announceLoaded(node);
       }
+      settled(() => convertGroupNodes(graph));
       hurryTimers(mark);
       return read(graph, values);
     } finally {
@@ -71,6 +85,7 @@ export function withScratchGraph<T>(
   };
   firstValues = values;
   try {
+    // The node search would keep an entry for each subgraph.
     return shadowed(nodeLibrary() ?? {}, { addNodeDef: () => {} }, () => asAppGraph(graph, load));
   } finally {
     firstValues = undefined;
@@ -87,10 +102,24 @@ function nodesOf(root: LGraph): LGraphNode[] {
   return [root, ...root.subgraphs.values()].flatMap((graph) => graph.nodes);
 }
 
-/** The store behind the node search, which would keep an entry for each subgraph. */
+/** The store behind the node search. */
 export function nodeLibrary(): NodeLibrary | undefined {
-  const stores = app.extensionManager as unknown as { _p?: { _s?: Map<string, NodeLibrary> } };
-  return stores._p?._s?.get("nodeDef");
+  return storeCalled("nodeDef");
+}
+
+/** Some frontends saved a layout of Vue nodes a fifth larger, which loading takes back. */
+function correctScale(root: LGraph): void {
+  const savedBy = root.extra.workflowRendererVersion;
+  for (const graph of [root, ...root.subgraphs.values()]) {
+    if ((graph.extra.workflowRendererVersion ?? savedBy) !== "Vue") continue;
+    const { inputNode, outputNode } = asSubgraph(graph) ?? {};
+    const smaller = ([x, y]: Pair): Pair => [x / VUE_SCALE, y / VUE_SCALE];
+    for (const item of [...graph.nodes, ...graph.groups, inputNode, outputNode]) {
+      if (item) Object.assign(item, { pos: smaller(item.pos), size: smaller(item.size) });
+    }
+    for (const dot of graph.reroutes.values()) dot.pos = smaller(dot.pos);
+    graph.extra.workflowRendererVersion = "Vue-corrected";
+  }
 }
 
 /** What ComfyUI does to each node after loading, for files from older versions. */

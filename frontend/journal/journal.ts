@@ -12,6 +12,7 @@ import { intercept } from "../hooks/intercept.js";
 import { finishTimers } from "../hooks/timers.js";
 import type { Changes } from "./changes.js";
 import { glance, remains, sweep } from "./ledger.js";
+import { keepPlaceholdersSaved } from "./placeholders.js";
 
 let open: Journal | undefined;
 
@@ -87,12 +88,14 @@ export class Journal {
     const changes = glance(this.#suspects.values(), this.#furnished);
     this.#suspects.clear();
     this.#furnished.clear();
+    keepPlaceholdersSaved(changes);
     return changes;
   }
 
   /** All that has changed. */
   sweep(): Changes {
     const [near, far] = [this.glance(), sweep()];
+    keepPlaceholdersSaved(far);
     return {
       nodes: [...near.nodes, ...far.nodes],
       links: [...near.links, ...far.links],

@@ -9,6 +9,8 @@ import { type Fact, type FactKey, parseKey } from "../journal/facts.js";
 export class Shown {
   /** The keys of the nodes that come or go. */
   readonly nodes = new Set<string>();
+  /** The keys of an import's nodes that the step works on. Their shapes are those that were shown. */
+  readonly loading = new Set<string>();
   /** Each with the value that it was to get, where a script may give it another. */
   readonly #facts = new Map<string, Fact>();
   readonly #links = new Set<string>();
@@ -36,7 +38,7 @@ export class Shown {
       nodes: nodes.flatMap((change) => {
         const key = keyOf(change.graph, change.id);
         if (this.nodes.has(key) && change.removed) return [];
-        const isNew = this.nodes.has(key);
+        const isNew = this.nodes.has(key) || (this.loading.has(key) && !change.removed);
         const turns = factChanges(change).flatMap(([fact, turn]) => {
           const asked = this.#facts.get(`${key} ${fact}`);
           if (asked !== undefined) return [[fact, { old: asked, new: turn.new }]];
@@ -57,7 +59,9 @@ export class Shown {
     const nodes = changes.nodes.flatMap((change) => {
       const key = keyOf(change.graph, change.id);
       const matters = (fact: FactKey) =>
-        newborn(key) ? this.#facts.has(`${key} ${fact}`) : !isFed(change, fact);
+        newborn(key) || this.loading.has(key)
+          ? this.#facts.has(`${key} ${fact}`)
+          : !isFed(change, fact);
       return only(change, matters);
     });
     return { ...changes, nodes };

@@ -79,6 +79,20 @@ export class Step {
     throw new StepFailure("invalid_step", "The nodes are not all in the same graph.");
   }
 
+  /** Notes that a node is still being loaded, and so are the subgraph nodes around it. */
+  noteLoading(path: NodeId): void {
+    for (const { key } of follow(idsOf(path, this.#made)).found) this.shown.loading.add(key);
+  }
+
+  /** The id of something that an earlier step of the plan made. */
+  recall(name: string): string | undefined {
+    return this.#made[name];
+  }
+
+  remember(name: string, id: string): void {
+    this.#made[name] = id;
+  }
+
   /** Gives the `+N` at the end of `path` its meaning. */
   made(path: NodeId, { id, key, node }: NodeVertex): void {
     this.#made[path.slice(path.lastIndexOf(":") + 1)] = id;

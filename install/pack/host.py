@@ -55,6 +55,7 @@ def facts() -> dict[str, Any]:
             name: os.path.abspath(folder) for name, folder in nodes.EXTENSION_WEB_DIRS.items()
         },
         "versions": _versions(),
+        "manager_dir": _manager_dir(),
         "restart_obstacle": _restart_obstacle(),
     }
 
@@ -92,6 +93,11 @@ def _own_url() -> str:
     address = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     scheme = "https" if args.tls_keyfile and args.tls_certfile else "http"
     return f"{scheme}://{f'[{address}]' if ':' in address else address}:{args.port}"
+
+
+def _manager_dir() -> str | None:
+    file = getattr(sys.modules.get("comfyui_manager"), "__file__", None)
+    return os.path.dirname(file) if file and getattr(args, "enable_manager", False) else None
 
 
 def _restart_obstacle() -> str | None:

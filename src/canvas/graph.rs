@@ -175,6 +175,12 @@ pub struct Node {
     /// It exists only in the page, and is no part of a run.
     #[serde(default)]
     pub is_virtual: bool,
+    /// ComfyUI's stand-in for a type that was not installed when the node was loaded.
+    #[serde(default)]
+    pub is_placeholder: bool,
+    /// The names of model files among a placeholder's saved values.
+    #[serde(default)]
+    pub saved_models: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]

@@ -10,6 +10,7 @@ pub mod import;
 mod layout;
 pub mod mirror;
 pub mod nearest;
+pub mod needs;
 pub mod net;
 pub mod op;
 pub mod price;

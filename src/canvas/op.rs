@@ -32,6 +32,23 @@ pub enum Op {
         settings: Vec<(String, Value)>,
         /// A node of a saved workflow, to be loaded as ComfyUI does.
         saved: Option<Value>,
+        /// The subgraph that `saved` stands for, still empty.
+        #[serde(default)]
+        definition: Option<Value>,
+    },
+    /// Loads a subgraph node again, now that its insides are there. `ids` pairs the id that each
+    /// had when it was saved with its `+N`.
+    Enclose {
+        node: NodeId,
+        saved: Value,
+        ids: Vec<(String, String)>,
+    },
+    /// Leaves a loaded node as loading does, now that its links are there.
+    Finish {
+        node: NodeId,
+        sockets: Option<Value>,
+        size: Option<Point>,
+        loose_links: Vec<LooseLink>,
     },
     /// If `verbatim`, the plan's own nodes are linked as by loading: whatever slots they have.
     Connect {
@@ -43,6 +60,9 @@ pub enum Op {
         /// Whether the input was shown to lose a link by it.
         #[serde(default = "yes")]
         replaces: bool,
+        /// The link as a workflow saved it, between two of its nodes.
+        #[serde(default)]
+        wire: Option<Wire>,
     },
     Disconnect {
         to: NodeId,
@@ -85,6 +105,9 @@ pub enum Op {
         nodes: Vec<NodeId>,
         color: Option<String>,
         area: Option<Rect>,
+        /// The group as a workflow saved it.
+        #[serde(default)]
+        saved: Option<Value>,
     },
     /// With `carries_dots`, the reroute dots in the frame move along.
     SetGroup {
@@ -121,6 +144,35 @@ pub struct GroupPlace {
     pub parent: Option<NodeId>,
     /// `+N` for the group that step N makes.
     pub id: String,
+}
+
+/// A saved link, but for its ends.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
+pub struct Wire {
+    #[serde(rename = "type")]
+    pub link_type: Value,
+    pub look: Option<Value>,
+    /// The reroute dots on its way, from its source on.
+    pub dots: Vec<Dot>,
+    /// Its place among the links from one input of a subgraph.
+    pub rank: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+pub struct Dot {
+    /// The same for all links that pass it.
+    pub name: String,
+    pub pos: Point,
+    /// Set where a link ends on it.
+    pub floating: Option<Value>,
+}
+
+/// A link with a node at one end and a dot at the other.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+pub struct LooseLink {
+    pub is_from_node: bool,
+    pub slot: usize,
+    pub wire: Wire,
 }
 
 fn yes() -> bool {

@@ -30,6 +30,16 @@ pub enum Error {
     Busy,
     #[error("Duddy cannot restart ComfyUI: {0}. Ask the person to restart it.")]
     CannotRestart(String),
+    #[error(
+        "ComfyUI-Manager, which installs packs, is off. Ask the person to run `pip install -r \
+         manager_requirements.txt` with ComfyUI's Python, and to start ComfyUI with --enable-manager."
+    )]
+    NoManager,
+    #[error(
+        "ComfyUI-Manager's legacy interface takes no tasks from Duddy. Ask the person to start \
+         ComfyUI without --enable-manager-legacy-ui."
+    )]
+    LegacyManager,
     #[error("ComfyUI is shutting down. Try again when it is back.")]
     ShuttingDown,
 }
@@ -83,8 +93,22 @@ impl Api {
         serde_json::from_slice(&body).map_err(|error| unreadable(path, &error))
     }
 
+    pub async fn query<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T, Error> {
+        let body =
+            self.send(path, |url| self.client.get(url).query(query).timeout(PATIENCE)).await?;
+        serde_json::from_slice(&body).map_err(|error| unreadable(path, &error))
+    }
+
     pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<(), Error> {
-        self.send(&[path], |url| self.client.post(url).json(body).timeout(PATIENCE)).await.map(drop)
+        self.post_to(&[path], body).await
+    }
+
+    pub async fn post_to(&self, path: &[&str], body: &impl Serialize) -> Result<(), Error> {
+        self.send(path, |url| self.client.post(url).json(body).timeout(PATIENCE)).await.map(drop)
     }
 
     async fn send(

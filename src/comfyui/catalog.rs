@@ -92,6 +92,22 @@ impl Loader {
         self.0.change.notify_one();
     }
 
+    pub async fn relist(&self, folder: &str, file: &str) -> Vec<(String, String)> {
+        let Ok(before) = self.get().await else { return Vec::new() };
+        let files: Vec<String> = self.0.api.json(&["models", folder]).await.unwrap_or_default();
+        let stale = types_to_refresh(&before, &files, &HashSet::from([file.to_owned()]));
+        let (after, file) = (self.refresh(&stale).await, file.into());
+        let mut inputs = IndexSet::new();
+        for node_type in stale.iter().flat_map(|name| [before.get(name), after.get(name)]).flatten()
+        {
+            let listing = choices(node_type)
+                .into_iter()
+                .filter(|(_, it)| it.contains::<serde_json::Value>(&file));
+            inputs.extend(listing.map(|(input, _)| (node_type.name.clone(), input.name.clone())));
+        }
+        inputs.into_iter().collect()
+    }
+
     async fn attempt_ended(&self) -> Loaded {
         self.0.loaded.subscribe().wait_for(Option::is_some).await.ok()?.clone()
     }

@@ -43,6 +43,9 @@ pub struct HostFacts {
     /// Of `comfyui`, `python` and `frontend`.
     #[serde(default)]
     pub versions: IndexMap<String, String>,
+    /// The Python package of ComfyUI-Manager, if that is turned on.
+    #[serde(default)]
+    pub manager_dir: Option<PathBuf>,
     /// Why the pack could not restart this ComfyUI, if so.
     #[serde(default)]
     pub restart_obstacle: Option<String>,

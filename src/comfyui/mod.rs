@@ -8,6 +8,7 @@ pub mod files;
 mod imports;
 mod lines;
 mod logs;
+mod manager;
 mod manuals;
 mod pack;
 mod reload;
@@ -34,6 +35,7 @@ pub use facts::{HostFacts, Launch};
 pub use imports::Unloaded;
 pub use lines::{OutputFile, Tile};
 pub use logs::{Level, LogLine, Source};
+pub use manager::{CORE, Installed, Listed, Manager, Verdict};
 pub use reload::Findings;
 pub use runs::{Output, RunState, RunStatus};
 pub use templates::{Template, TemplateSearch};
@@ -179,6 +181,15 @@ impl Comfy {
     /// A model folder's files, spelt as nodes list them.
     pub async fn models(&self, folder: &str) -> Result<Vec<String>, Error> {
         self.0.api.json(&["models", folder]).await
+    }
+
+    /// Takes in a model that came or went, and gives each type and input that lists it or did.
+    pub async fn relist(&self, folder: &str, file: &str) -> Vec<(String, String)> {
+        self.0.catalog.relist(folder, file).await
+    }
+
+    pub fn manager(&self) -> Manager<'_> {
+        Manager { api: &self.0.api, facts: &self.0.facts }
     }
 
     /// Whether this folder or file of `custom_nodes` has loaded.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
+use super::fetched::Fetched;
 use super::page::pages::PageKey;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{NodeId, NodeIdentity, Rect};
@@ -81,6 +82,8 @@ pub struct Remainder {
     pub canvas: Option<CanvasRemainder>,
     /// By step. History holds the earlier bytes.
     pub files: BTreeMap<usize, Written>,
+    /// By step: models and packs.
+    pub fetched: BTreeMap<usize, Fetched>,
     /// The later plans that kept the last undo from taking back more.
     pub in_the_way: Vec<PlanName>,
 }
@@ -225,7 +228,7 @@ impl Remainder {
     }
 
     pub fn exists(&self) -> bool {
-        self.is_on_page() || !self.files.is_empty()
+        self.is_on_page() || !self.files.is_empty() || !self.fetched.is_empty()
     }
 }
 

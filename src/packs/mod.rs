@@ -41,6 +41,7 @@ use self::edit::{Edit, Reversal};
 use self::error::refuse;
 pub use self::error::{PackError, StepError};
 use self::jail::{Access, Jail};
+pub use self::path::PackPath;
 use self::python::Python;
 pub use self::request::{Args, Query, Request};
 pub use self::step::PackStep;

@@ -119,6 +119,15 @@ pub enum HostChange {
         #[serde(default)]
         aim: Aim,
     },
+    Download {
+        download: Download,
+    },
+    /// Through ComfyUI-Manager. `version` is a release, or `nightly` for the repository's head.
+    Install {
+        id: String,
+        version: String,
+        repository: String,
+    },
     /// Whatever needs only a line. The toast has words for each `deed`; `sentence` is the agent's.
     Deed {
         deed: String,
@@ -147,6 +156,25 @@ impl HostChange {
             _ => &[],
         }
     }
+}
+
+/// A model that is to be fetched. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Download {
+    pub host: String,
+    pub url: String,
+    /// The model folder, and the file's name in it.
+    pub folder: String,
+    pub name: String,
+    /// Where that is on disk.
+    pub directory: String,
+    #[ts(type = "number")]
+    pub size: u64,
+    /// What an earlier try has left.
+    #[ts(type = "number")]
+    pub present: u64,
+    #[ts(type = "number")]
+    pub free: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -226,6 +254,9 @@ impl What {
             Self::Host(HostChange::Commit { .. } | HostChange::Push { .. }) => Effect::Git,
             Self::Host(HostChange::Run { paid, .. }) if paid.is_empty() => Effect::Run,
             Self::Host(HostChange::Run { .. }) => Effect::Spend,
+            Self::Host(HostChange::Download { .. } | HostChange::Install { .. }) => {
+                Effect::Download
+            }
             Self::Host(HostChange::Deed { effect, .. }) => *effect,
         }
     }
@@ -233,7 +264,10 @@ impl What {
     /// A paid run is a run too, and a package is code.
     pub fn effects(&self) -> impl Iterator<Item = Effect> {
         let effect = self.effect();
-        let is_code = matches!(self, Self::Host(HostChange::Requirements { .. }));
+        let is_code = matches!(
+            self,
+            Self::Host(HostChange::Requirements { .. } | HostChange::Install { .. })
+        );
         let also =
             (effect == Effect::Spend).then_some(Effect::Run).or(is_code.then_some(Effect::Code));
         [effect].into_iter().chain(also)
@@ -276,6 +310,12 @@ impl fmt::Display for What {
                 }
                 aim.fmt(f)?;
                 paid.iter().take(10).try_for_each(|node| write!(f, ", with the paid node {node}"))
+            }
+            HostChange::Download { download: Download { url, folder, name, size, .. } } => {
+                write!(f, "Download {folder}/{name} ({size} bytes) from {url}")
+            }
+            HostChange::Install { id, version, repository } => {
+                write!(f, "Install the pack {id} {version} from {repository}")
             }
             HostChange::Deed { sentence, .. } => f.write_str(sentence),
             HostChange::Restart { .. } => f.write_str("Restart ComfyUI"),

@@ -21,6 +21,9 @@ pub struct Error {
     /// With a write that was meant for another selection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_revision: Option<u64>,
+    /// With an import that was refused for what it lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Box<serde_json::Value>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
@@ -54,7 +57,14 @@ pub enum ErrorKind {
 impl ErrorKind {
     pub fn because(self, message: impl Into<String>) -> Error {
         let message = message.into();
-        Error { message, kind: self, hint: None, problems: Vec::new(), current_revision: None }
+        Error {
+            message,
+            kind: self,
+            hint: None,
+            problems: Vec::new(),
+            current_revision: None,
+            missing: None,
+        }
     }
 }
 

@@ -44,6 +44,10 @@ pub enum Cause {
     NotShown,
     /// The browser no longer has the plan's records.
     Forgotten,
+    /// A model that a failing plan had fetched.
+    Fetched,
+    /// What an uninstalled pack leaves.
+    Packages,
 }
 
 /// How much of what a plan applied is on the canvas now.

@@ -96,6 +96,10 @@ pub struct Progress {
 pub struct Fraction {
     pub done: u64,
     pub total: u64,
+    /// Set where they count bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub bytes_per_s: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]

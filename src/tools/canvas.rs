@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Call, Caller, Nature, Output, Tool};
 use crate::canvas::graph::NodeId;
 use crate::canvas::view::{CanvasView, Focus};
+use crate::engine::missing::Naming;
 use crate::plan::error::Result;
 
 pub const TOOLS: &[Tool] = &[Tool::of::<CanvasState>()];
@@ -73,6 +74,17 @@ impl Call for CanvasState {
         let mut images = Vec::new();
         if self.picture {
             images.push(engine.draw_graph(&sight, &focus.framed(&sight.canvas, &catalog)).await?);
+        }
+        if focus.node_ids.is_empty()
+            && focus.query.is_none()
+            && focus.offset == 0
+            && !catalog.is_empty()
+        {
+            let missing =
+                engine.missing(&engine.needs(&sight.canvas, &[]).await, Naming::ById).await;
+            if !missing.is_empty() {
+                answer["missing"] = json!(missing);
+            }
         }
         answer["workflow"] = json!(sight.workflow.handle);
         answer["workflow_name"] = sight.workflow.name.into();

@@ -2,14 +2,19 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::report::report;
-use super::{Call, Caller, Nature, Output, Tool};
+use super::{Call, Caller, Nature, Output, Tool, fit};
 use crate::engine::propose::import::{Import, Imported};
 use crate::plan::error::Result;
+use crate::plan::review::PlanState;
 
 pub const TOOLS: &[Tool] = &[Tool::of::<ImportWorkflow>()];
+
+const CANNOT_RUN: &str = "It is on the canvas, but lacks what `missing` lists. To fetch that, propose \
+    `missing.steps` as a plan, with `execute` last to run it too. Tell the person what no step fetches.";
 
 #[derive(Deserialize)]
 struct ImportWorkflow(Import);
@@ -23,12 +28,13 @@ impl JsonSchema for ImportWorkflow {
         json_schema!({
             "description": "Proposes a workflow (API or saved format) or a template as a plan. `add` \
                 builds it beside what is there. `merge` takes API format with the canvas's ids: only \
-                the nodes and inputs given change, and null deletes.",
+                the nodes and inputs given change, and null deletes. `missing`: keep makes unknown types placeholders.",
             "type": "object",
             "properties": {
                 "workflow": {"type": "object"},
                 "template": {"type": "string"},
                 "mode": {"type": "string", "enum": ["add", "merge"]},
+                "missing": {"type": "string", "enum": ["refuse", "keep"]},
                 "title": {"type": "string"},
                 "pace": {"type": "string", "enum": ["watch", "instant", "step"]},
                 "request_id": {"type": "string"},
@@ -44,8 +50,30 @@ impl Call for ImportWorkflow {
     async fn run(self, caller: &Caller) -> Result<Output> {
         let began = Instant::now();
         Ok(match caller.engine.import(self.0, &caller.policy).await? {
-            Imported::Plan(view) => report(caller.follow(*view, began).await?, 0),
+            Imported::Plan { plan, missing } => {
+                let view = caller.follow(*plan, began).await?;
+                let is_done = view.brief.state == PlanState::Done;
+                let mut output = report(view, 0);
+                if !missing.is_empty() {
+                    make_room(&mut output.json, json!(missing).to_string().len());
+                    if is_done {
+                        output.json["next"] = CANNOT_RUN.into();
+                    }
+                }
+                output.json["missing"] = json!(missing);
+                output
+            }
             Imported::Unchanged(unchanged) => Output::of(&unchanged),
         })
+    }
+}
+
+/// What is missing matters more than the long lists, which duddy_plan_status gives too.
+fn make_room(report: &mut Value, bytes: usize) {
+    for list in ["narration", "changes", "warnings"] {
+        if report.to_string().len() + bytes > fit::BUDGET {
+            report[list] = json!([]);
+            report["more"] = "Lists are left out. duddy_plan_status has them.".into();
+        }
     }
 }

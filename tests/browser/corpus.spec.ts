@@ -4,63 +4,70 @@
  *     DUDDY_CORPUS=all tests/run browser corpus.spec
  *
  * DUDDY_CORPUS is `all`, the size of a seeded sample (12), or names with commas between them.
- * DUDDY_CORPUS_CACHE is a folder that keeps the frontend's own prompts between runs.
+ * DUDDY_CORPUS_CACHE is a folder that keeps what ComfyUI's own loading gave between runs.
  */
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Comfy, expect, FULL_CATALOG, REAL_COMFYUI, type Tab, test } from "./support/index.js";
-import { differences, type Prompt, promptOf, withIdsOfFile } from "./support/prompts.js";
+import { loadAsComfyUI, mismatches, savedAndSent, withoutIds } from "./support/saved.js";
 
 const { DUDDY_CORPUS = "12", DUDDY_CORPUS_CACHE } = process.env;
-const PAGE_TYPES = ["Note", "MarkdownNote", "Reroute", "PrimitiveNode"];
 /** The frontend keeps something of every workflow that it loads, and slows down. */
-const PER_PAGE = 60;
+const PER_PAGE = 80;
 const UPLOADS = "**/upload/image";
 const BLANK = { nodes: [], links: [], groups: [], version: 0.4 };
 const EMPTY = { nodes: {}, links: {}, groups: [], reroutes: {}, subgraphs: {}, prompt: {} };
 
-interface Saved {
-  id?: string;
-  nodes: { type: string }[];
-  definitions?: { subgraphs?: Saved[] };
-}
-
 test.skip(!REAL_COMFYUI && !existsSync(FULL_CATALOG), `Needs real ComfyUI or ${FULL_CATALOG}.`);
 test.use({ setup: { catalog: FULL_CATALOG } });
 
-test("templates give the prompt that ComfyUI's own loading gives, and are undone", async ({
+test("templates save and run as ComfyUI's own loading has them, and are undone", async ({
   comfy,
   tab,
 }) => {
-  const templates = await chosenTemplates(comfy);
-  test.setTimeout(120_000 + templates.size * 60_000);
+  const names = await chosenTemplates(comfy);
+  test.setTimeout(120_000 + names.length * 60_000);
   // A 3D node uploads pictures of its scene for each prompt, under names that never repeat.
   await tab.page.route(UPLOADS, (route) => route.fulfill({ json: { name: "scene.png" } }));
   const failures: string[] = [];
-  let count = 0;
-  for (const [name, saved] of templates) {
-    if (++count % PER_PAGE === 0) await tab.reset().then(() => tab.reload());
+  const counts = { known: 0, withPlaceholders: 0 };
+  for (let first = 0; first < names.length; first += PER_PAGE) {
+    if (first > 0) await tab.reset().then(() => tab.reload());
     await draw(tab, false);
-    const faults = await check(comfy, tab, name, saved).catch((error) => [String(error)]);
-    for (const frames of [tab.received, tab.sent]) frames.length = 0;
-    if (templates.size > PER_PAGE) console.log(`${count}. ${name}`);
-    if (faults.length === 0) continue;
-    failures.push(name);
+    const expected = new Map<string, Loaded>();
+    for (const name of names.slice(first, first + PER_PAGE)) {
+      expected.set(name, await loaded(comfy, tab, name));
+    }
+    await loadAsComfyUI(tab, BLANK);
+    for (const [name, saved] of expected) {
+      const { faults, kind } = await check(comfy, tab, name, saved).catch((error) => ({
+        faults: [String(error)],
+        kind: undefined,
+      }));
+      for (const frames of [tab.received, tab.sent]) frames.length = 0;
+      if (kind && faults.length === 0) {
+        counts[kind] += 1;
+        continue;
+      }
+      failures.push(name);
+      console.log(
+        [`${name} fails:`, ...faults.slice(0, 5).map((it) => it.slice(0, 400))].join("\n    "),
+      );
+      await loadAsComfyUI(tab, BLANK);
+    }
     console.log(
-      `${name} fails:\n${faults
-        .slice(0, 5)
-        .map((it) => `    ${it.slice(0, 400)}\n`)
-        .join("")}`,
+      `${counts.known} with known types and ${counts.withPlaceholders} with placeholders pass, ${failures.length} fail.`,
     );
   }
   await draw(tab, true);
   await tab.page.unroute(UPLOADS);
-  console.log(`${count - failures.length} of ${count} templates pass.`);
-  expect(count).toBeGreaterThan(0);
+  expect(names.length).toBeGreaterThan(0);
   expect(failures).toEqual([]);
 });
+
+type Loaded = Awaited<ReturnType<typeof savedAndSent>>;
 
 /** Without a GPU, drawing would take most of the time. */
 function draw(tab: Tab, on: boolean): Promise<void> {
@@ -69,37 +76,16 @@ function draw(tab: Tab, on: boolean): Promise<void> {
   }, on);
 }
 
-async function check(comfy: Comfy, tab: Tab, name: string, saved: Saved): Promise<string[]> {
-  const expected = await cached(name, () => load(tab, saved).then(() => promptOf(tab)));
-  await load(tab, BLANK);
-  const plan = await applied(comfy, "/duddy/import", { template: name, pace: "instant" });
-  const found = inlined(withIdsOfFile(await promptOf(tab), plan.refs));
-  const faults = differences(steadied(expected), steadied(found));
+async function check(comfy: Comfy, tab: Tab, name: string, expected: Loaded) {
+  const request = { template: name, pace: "instant", missing: "keep" };
+  const plan = await applied(comfy, "/duddy/import", request);
+  const found = await savedAndSent(tab);
+  const faults = mismatches(withoutIds(expected), withoutIds(found));
+  faults.push(...plan.unplanned.map((it: unknown) => `Unplanned: ${JSON.stringify(it)}`));
   await applied(comfy, `/duddy/plan/${plan.plan_id}/rollback`);
   const left = await tab.snapshot();
-  if (!isDeepStrictEqual(left, EMPTY)) faults.push(`Undo left ${JSON.stringify(left)}`);
-  return faults;
-}
-
-/** Some of the values that a subgraph gives to its inside take a node outside one. */
-function inlined(prompt: Prompt): Prompt {
-  for (const [id, { inputs }] of Object.entries(prompt)) {
-    for (const name of Object.keys(inputs)) {
-      const constant = `${id}_${name}`;
-      if (!isDeepStrictEqual(inputs[name], [constant, 0])) continue;
-      inputs[name] = prompt[constant]?.inputs.value;
-      delete prompt[constant];
-    }
-  }
-  return prompt;
-}
-
-/** A 3D node's camera moves in its last digits with each frame that is drawn. */
-function steadied(prompt: Prompt): Prompt {
-  const round = (_: string, it: unknown) => (typeof it === "number" ? Math.round(it * 1e9) : it);
-  const steady = (key: string, it: unknown) =>
-    key === "camera_info" ? JSON.stringify(it, round) : it;
-  return JSON.parse(JSON.stringify(prompt, steady));
+  if (!isDeepStrictEqual(left, EMPTY)) faults.unshift(`Undo left ${JSON.stringify(left)}`);
+  return { faults, kind: plan.missing.packs.length > 0 ? "withPlaceholders" : "known" } as const;
 }
 
 async function applied(comfy: Comfy, route: string, body?: object) {
@@ -112,47 +98,25 @@ async function applied(comfy: Comfy, route: string, body?: object) {
     plan = (await comfy.get(`/duddy/plan/${plan.plan_id}`)).json.data;
   }
   if (plan.state !== "done") throw new Error(`${plan.title} is ${plan.state}: ${plan.error}`);
-  return plan;
+  return { ...json.data, ...plan };
 }
 
-/** Into the tab that is shown, since opening another costs more than the loading. */
-function load(tab: Tab, saved: Saved): Promise<void> {
-  return tab.page.evaluate(async (text) => {
-    const shown = window.app.extensionManager.workflow.activeWorkflow;
-    const quietly = { skipAssetScans: true, deferWarnings: true };
-    await window.app.loadGraphData(JSON.parse(text), true, false, shown, quietly);
-    // Reroutes, matched types and autogrow inputs settle over the next frames.
-    for (let frame = 0; frame < 2; frame += 1) await new Promise(requestAnimationFrame);
-  }, JSON.stringify(saved));
+async function loaded(comfy: Comfy, tab: Tab, name: string): Promise<Loaded> {
+  const file = DUDDY_CORPUS_CACHE && join(DUDDY_CORPUS_CACHE, `${name}.json`);
+  if (file && existsSync(file)) return JSON.parse(readFileSync(file, "utf8"));
+  await loadAsComfyUI(tab, (await comfy.get(`/templates/${name}.json`)).json);
+  const saved = await savedAndSent(tab);
+  if (DUDDY_CORPUS_CACHE) mkdirSync(DUDDY_CORPUS_CACHE, { recursive: true });
+  if (file) writeFileSync(file, JSON.stringify(saved));
+  return saved;
 }
 
-async function cached(name: string, make: () => Promise<Prompt>): Promise<Prompt> {
-  if (!DUDDY_CORPUS_CACHE) return make();
-  const file = join(DUDDY_CORPUS_CACHE, `${name}.json`);
-  mkdirSync(DUDDY_CORPUS_CACHE, { recursive: true });
-  if (!existsSync(file)) writeFileSync(file, JSON.stringify(await make()));
-  return JSON.parse(readFileSync(file, "utf8"));
-}
-
-/** Of the templates whose node types this ComfyUI has, those that DUDDY_CORPUS asks for. */
-async function chosenTemplates(comfy: Comfy): Promise<Map<string, Saved>> {
-  const types = new Set([...Object.keys((await comfy.get("/object_info")).json), ...PAGE_TYPES]);
+async function chosenTemplates(comfy: Comfy): Promise<string[]> {
+  const most = Number(DUDDY_CORPUS) || Infinity;
+  if (most === Infinity && DUDDY_CORPUS !== "all") return DUDDY_CORPUS.split(",");
   const index: { templates: { name: string }[] }[] = (await comfy.get("/templates/index.json"))
     .json;
   const rank = (name: string) => createHash("sha256").update(name).digest("hex");
   const all = [...new Set(index.flatMap(({ templates }) => templates.map(({ name }) => name)))];
-  all.sort((a, b) => rank(a).localeCompare(rank(b)));
-  const most = Number(DUDDY_CORPUS) || Infinity;
-  const isNamed = most === Infinity && DUDDY_CORPUS !== "all";
-
-  const chosen = new Map<string, Saved>();
-  for (const name of isNamed ? DUDDY_CORPUS.split(",") : all) {
-    const saved: Saved = (await comfy.get(`/templates/${name}.json`)).json;
-    const graphs = [saved, ...(saved.definitions?.subgraphs ?? [])];
-    const isKnown = (type: string) => types.has(type) || graphs.some(({ id }) => id === type);
-    if (graphs.every(({ nodes }) => nodes.every(({ type }) => isKnown(type))))
-      chosen.set(name, saved);
-    if (chosen.size === most) break;
-  }
-  return chosen;
+  return all.sort((a, b) => rank(a).localeCompare(rank(b))).slice(0, most);
 }

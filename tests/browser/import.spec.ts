@@ -5,6 +5,7 @@ import { cleanEnv } from "./support/comfy.js";
 import { type Comfy, DUDDY, expect, type Mcp, type Tab, test } from "./support/index.js";
 import { button, step, TEXT_TO_IMAGE, titles } from "./support/plans.js";
 import { differences, type Prompt, promptOf, withIdsOfFile } from "./support/prompts.js";
+import { loadAsComfyUI, mismatches, savedAndSent, withoutIds } from "./support/saved.js";
 
 const IMPORT = "duddy_import_workflow";
 const SECRET = "sk-live-4242424242";
@@ -54,28 +55,40 @@ test("a saved workflow keeps its looks, and runs as it did", async ({ tab, mcp }
   await tab.reset();
   const plan = await done(mcp, IMPORT, { workflow });
 
+  expect(plan.unplanned).toEqual([]);
   expect(differences(prompt, withIdsOfFile(await promptOf(tab), plan.refs))).toEqual([]);
-  const { nodes, groups } = await tab.snapshot();
-  for (const { id, type, title, pos, size, mode, color, bgcolor, flags } of workflow.nodes) {
-    const made = nodes[plan.refs[`${type}_${id}`]];
-    if (!made) continue;
-    expect([made.title, made.mode, made.color, made.bgcolor, made.flags]).toEqual([
-      title,
-      mode,
-      color,
-      bgcolor,
-      flags,
-    ]);
-    if (["EmptyImage", "Note"].includes(type)) expect([made.pos, made.size]).toEqual([pos, size]);
-  }
-  expect(Object.values(nodes)).toHaveLength(7);
-  expect(Object.values(nodes).find(({ type }) => type === "Note").widgets_values).toEqual([
-    "Mind the gap",
+  const found = await savedAndSent(tab);
+  await loadAsComfyUI(tab, workflow);
+  expect(mismatches(withoutIds(await savedAndSent(tab)), withoutIds(found))).toEqual([]);
+});
+
+test("two nodes of one subgraph arrive a step at a time, and work done inside survives undo", async ({
+  tab,
+  mcp,
+}) => {
+  const { refs } = await build(mcp, [
+    create("KSampler", "inner"),
+    step("subgraph", { title: "Deep", refs: ["inner"], ref: "deep" }),
+    step("subgraph", { title: "Outer", refs: ["deep"], ref: "outer" }),
   ]);
-  expect(groups).toMatchObject([
-    { title: "Start", bounding: [80, 20, 320, 300], color: "#b58b2a" },
-    { title: "Finish" },
-  ]);
+  const workflow = await saved(tab);
+  workflow.nodes.push({ ...workflow.nodes[0], id: 90, pos: [900, 0] });
+  await loadAsComfyUI(tab, workflow);
+  const expected = withoutIds(await savedAndSent(tab));
+  await tab.reset();
+  const plan = await done(mcp, IMPORT, { workflow, pace: "watch" });
+  expect(mismatches(expected, withoutIds(await savedAndSent(tab)))).toEqual([]);
+  expect((await saved(tab)).definitions.subgraphs).toHaveLength(2);
+
+  const ref = `KSampler_${refs.inner.replace(/^\d+/, "90")}`;
+  await tab.page.evaluate((path) => {
+    const find = (graph: typeof window.app.rootGraph, id: string) =>
+      (graph.subgraph ?? graph).getNodeById(id);
+    path.split(":").reduce(find, window.app.rootGraph).widgets[2].value = 33;
+  }, plan.refs[ref]);
+  const undone = await mcp.ok("duddy_rollback_plan", { plan_id: plan.plan_id });
+  expect(undone.outputs[0].rollback.kept[0].why).toContain("contents were changed");
+  expect(JSON.stringify(await promptOf(tab))).toContain('"steps":33');
 });
 
 test("importing the open workflow leaves it, its subgraph and the frontend's stores alone", async ({
@@ -103,10 +116,19 @@ test("importing the open workflow leaves it, its subgraph and the frontend's sto
   const { nodes } = await tab.snapshot();
   expect(nodes).toMatchObject(before.nodes);
   const edge = Math.max(...Object.values(before.nodes).map(({ pos, size }) => pos[0] + size[0]));
-  for (const id of Object.values<string>(plan.refs)) expect(nodes[id].pos[0]).toBeGreaterThan(edge);
+  const made = Object.values<string>(plan.refs).filter((id) => !id.includes(":"));
+  for (const id of made) expect(nodes[id].pos[0]).toBeGreaterThan(edge);
+  const added = (await saved(tab)).definitions.subgraphs[1].id;
   await mcp.ok("duddy_rollback_plan", { plan_id: plan.plan_id });
   expect(await tab.snapshot()).toEqual(before);
-  expect(await registry()).toEqual({ ...known, isOwn: true });
+  // The frontend never forgets the type of a subgraph that it has shown.
+  const { types, library, elements } = known;
+  expect(await registry()).toEqual({
+    types: [...types, added],
+    library: [...library, added],
+    elements,
+    isOwn: true,
+  });
 });
 
 test("a merge changes only what differs, in a graph of 50 nodes", async ({ tab, mcp }) => {

@@ -1,7 +1,10 @@
 //! Workflows as steps. The browser tests hold the saved format to the real frontend.
 
-use duddy::canvas::graph::{Mode, NodeId, Reading, Rect};
+use duddy::canvas::graph::{Mode, Node, NodeId, Reading, Rect, Target};
 use duddy::canvas::import::{self, Decoded, Script, Workflow};
+use duddy::canvas::needs::Needs;
+use duddy::canvas::op::Wire;
+use duddy::canvas::specimen::Form;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -16,7 +19,7 @@ fn api(json: Value) -> Result<import::Patch, String> {
 }
 
 fn add(json: Value) -> Result<Script, String> {
-    import::add_api(&api(json)?, &CATALOG).map_err(|error| error.to_string())
+    import::add_api(&api(json)?, &CATALOG, &[]).map_err(|error| error.to_string())
 }
 
 fn merge(world: &World, json: Value) -> Result<Script, String> {
@@ -30,7 +33,7 @@ fn lines(script: &Script) -> String {
 /// The steps and the remarks. Precheck must pass them.
 #[track_caller]
 fn checked(mut world: World, script: Script) -> String {
-    world.importing = true;
+    (world.importing, world.moulds) = (true, script.moulds.clone());
     let steps = lines(&script);
     assert_eq!(world.simulate(&steps).problems, [], "{steps}");
     script.remarks.iter().fold(steps, |text, remark| text + remark + "\n")
@@ -64,8 +67,16 @@ fn nested() -> World {
     world
 }
 
-fn opened(world: World, taken: Option<Rect>) -> Script {
-    let decoded = Decoded { nodes: world.canvas.nodes, ..Decoded::default() };
+/// As the page would have read it from a file.
+fn loaded(world: World, taken: Option<Rect>) -> Script {
+    let nodes = world.canvas.nodes;
+    let forms = nodes.iter().map(|node| (node.id.clone(), Form::default())).collect();
+    let inputs =
+        nodes.iter().flat_map(|node| node.inputs.iter().map(|input| (&node.id, &input.name)));
+    let wires = inputs.map(|(node, input)| {
+        (Target { node: node.clone(), input: input.clone() }, Wire::default())
+    });
+    let decoded = Decoded { forms, wires: wires.collect(), nodes, ..Decoded::default() };
     import::add_saved(decoded, &CATALOG, &World::default().canvas, taken)
 }
 
@@ -169,26 +180,62 @@ fn a_secret_is_known_by_where_it_flows() {
 }
 
 #[test]
-fn a_subgraph_opens_into_a_group_with_its_outer_values() {
+fn a_subgraph_is_built_inside_its_node_and_then_given_its_values() {
     let mut world = nested();
     world.canvas.nodes.retain(|node| !["2", "3", "4", "6", "7"].contains(&node.id.as_str()));
-    world.canvas.nodes[2].area.pos = [700.0, 100.0];
-    world.canvas.nodes[1].widgets[2].reading = Reading::Opaque(0);
-    insta::assert_snapshot!(checked(World::default(), opened(world, None)));
+    let taken = Rect { pos: [0.0; 2], size: [1000.0, 500.0] };
+    insta::assert_snapshot!(checked(World::default(), loaded(world, Some(taken))));
 }
 
 #[test]
-fn a_bypassed_subgraph_hands_on_what_its_own_slots_did() {
+fn a_second_node_of_one_subgraph_shares_its_insides_and_has_refs_into_them() {
     let mut world = nested();
-    let host = &mut world.canvas.nodes[7];
-    host.mode = Mode::Bypassed;
-    host.inputs[1] = serde_json::from_value(
-        json!({"name": "base", "type": "CONDITIONING", "link": {"node": "2", "output": 0}}),
-    )
-    .unwrap();
-    let steps = lines(&opened(world, None));
-    assert!(steps.contains(r#""from_ref":"CLIPTextEncode_2","from_slot":0,"to_ref":"KSampler_5","to_slot":"positive""#), "{steps}");
-    assert_eq!(steps.matches(r#""mode":"bypassed""#).count(), 2);
+    let twins = serde_json::to_string(&world.canvas.nodes[7..]).unwrap().replace("\"9", "\"10");
+    world.canvas.nodes.extend(serde_json::from_str::<Vec<Node>>(&twins).unwrap());
+    let script = loaded(world, None);
+    let world = World { importing: true, moulds: script.moulds.clone(), ..World::default() };
+    let simulated = world.simulate(&lines(&script));
+    assert_eq!((simulated.problems, simulated.warnings), (vec![], vec![]));
+    assert_eq!(lines(&script).matches("\"parent\"").count(), 2);
+    let id = |name: &str| &simulated.refs[name];
+    assert_eq!(
+        *id("CLIPTextEncode_10:2"),
+        id("Subgraph_10").child(id("CLIPTextEncode_9:2").leaf())
+    );
+}
+
+#[test]
+fn what_a_run_lacks_is_found_through_subgraphs_and_not_in_what_is_switched_off() {
+    let mut world = nested();
+    let source =
+        json!([{"name": "new.safetensors", "url": "https://hub/new", "directory": "loras"}]);
+    let inputs = json!({"lora_name": ["COMBO", "9:in", 1]});
+    world.add("9:3", "LoraLoader", json!({"lora_name": "stale.safetensors"}), inputs).settings =
+        vec![("models".into(), Reading::Value(source))];
+    world.canvas.nodes[7].widgets[0].reading = Reading::Value("xl/new.safetensors".into());
+    world.add("10", "LoadImage", json!({"image": "dog.png"}), json!({}));
+    world.add("11", "Off", json!({}), json!({})).mode = Mode::Bypassed;
+    let fancy = world.add("12", "Fancy", json!({}), json!({}));
+    (fancy.is_placeholder, fancy.settings) =
+        (true, vec![("aux_id".into(), Reading::Value("ann/fancy".into()))]);
+    fancy.settings.push(("models".into(), Reading::Value(json!([{"name": "former.gguf"}]))));
+    fancy.saved_models = vec!["chosen.gguf".into(), "helper.onnx".into()];
+    let rows = json!({"a": {"on": true, "lora": "row.safetensors"}, "b": {"on": false, "lora": "off.safetensors"}});
+    world.add("13", "PackNode", rows, json!({}));
+
+    let Needs { types, models, inputs, .. } = Needs::of(&world.canvas, &CATALOG, &[]);
+    assert_eq!(
+        Vec::from_iter(types.iter().map(|(name, it)| (&**name, it.pack.as_deref()))),
+        [("Fancy", Some("ann/fancy"))]
+    );
+    assert_eq!(Vec::from_iter(inputs), ["dog.png"]);
+    assert_eq!(
+        Vec::from_iter(models.keys()),
+        ["xl/new.safetensors", "chosen.gguf", "row.safetensors"]
+    );
+    assert_eq!(models[0].source.as_ref().unwrap().url.as_deref(), Some("https://hub/new"));
+    let holder = &models[0].holders[0];
+    assert_eq!((&*holder.imported_as, &*holder.widget), ("Subgraph_9", "text"));
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -255,30 +302,6 @@ proptest! {
                 }
                 Err(message) => prop_assert!(message.ends_with('.') || message == "saved format"),
             }
-        }
-    }
-
-    #[test]
-    fn opening_a_subgraph_puts_no_node_on_another(
-        cells in Just(Vec::from_iter(0..25_u8)).prop_shuffle(),
-        spread in [300.0..2000.0, 0.0..2000.0],
-    ) {
-        let mut world = nested();
-        for (node, cell) in world.canvas.nodes.iter_mut().zip(cells) {
-            node.area.pos = match node.id.as_str() {
-                "9:1" => [0.0; 2],
-                "9:2" => spread,
-                _ => [f64::from(cell % 5) * 290.0, f64::from(cell / 5) * 240.0],
-            };
-        }
-        let taken = Rect { pos: [-500.0, 40.0], size: [3000.0, 900.0] };
-        let steps = opened(world, Some(taken)).steps;
-        let created = steps.iter().filter(|step| step.kind == "create_node");
-        let mut areas: Vec<Rect> = created.map(|step| serde_json::from_value(step.args.clone()).unwrap()).collect();
-        prop_assert_eq!(areas.len(), 9);
-        areas.push(taken);
-        for (at, area) in areas.iter().enumerate() {
-            prop_assert!(areas[..at].iter().all(|other| !other.overlaps(area)), "{areas:?}");
         }
     }
 }

@@ -1,8 +1,11 @@
 //! The parts that decide: the state machine, the policy, settings, and what proposals may hold.
 
 mod allowance;
+mod download;
 mod engine;
 mod history;
+mod host;
+mod install;
 mod layers;
 mod limits;
 mod machine;

@@ -41,15 +41,21 @@ impl World {
 
     /// Its history is `history-1.redb` there.
     pub fn in_folder(folder: TempDir, settings: &[(&str, &str)]) -> Self {
+        Self::with_facts(folder, settings, &json!({}))
+    }
+
+    /// `own` replaces some of what the pack would tell of its ComfyUI.
+    pub fn with_facts(folder: TempDir, settings: &[(&str, &str)], own: &Value) -> Self {
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let (path, address) = (folder.path(), silent.local_addr().unwrap());
         std::fs::create_dir_all(path.join("custom_nodes")).unwrap();
-        let facts = json!({
+        let mut facts = json!({
             "secret": "s", "url": format!("http://{address}"), "port": 1, "python": path.join("python"),
             "comfy_dir": path, "data_dir": path, "pack_dir": path.join("duddy"),
             "custom_nodes": [path.join("custom_nodes")], "model_folders": {},
             "launch": {"flags": [], "arguments": [], "folder": path},
         });
+        facts.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
         let settings = Settings::load(path, variables(settings)).unwrap();
         let to_pack = tokio::sync::mpsc::unbounded_channel().0;
         let engine =

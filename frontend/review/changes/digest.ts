@@ -2,6 +2,7 @@
 
 import type { Change, HostChange, NodeId, Review, What } from "../../wire.js";
 import { words } from "../words/index.js";
+import { fetchingTally } from "./fetching.js";
 import { totalText } from "./price.js";
 
 export type Of<Kind extends What["kind"]> = Extract<What, { kind: Kind }>;
@@ -149,6 +150,10 @@ export function hostPhrase(what: Exclude<HostChange, { kind: "file" }>): string 
       return say.runs(what.count);
     case "deed":
       return say.deeds[what.deed]?.(what.subjects) ?? what.sentence;
+    case "download":
+      return say.downloads;
+    case "install":
+      return say.installs;
     case "restart":
       return say.restarts;
     case "reload_page":
@@ -210,7 +215,11 @@ function hostTally(entries: Entry[]): string[] {
       phrases.add(hostPhrase(what));
     }
   }
+  const fetches = entries.flatMap(({ lead: { what } }) =>
+    what.kind === "download" || what.kind === "install" ? what : [],
+  );
   return [
+    ...fetchingTally(fetches),
     sums.run > 0 && say.runs(sums.run),
     paid.size > 0 && say.paidNodes(paid.size),
     totalText(runs),

@@ -5,6 +5,7 @@ import { type Child, el, folded, foreign, icon, paged } from "../dom.js";
 import { words } from "../words/index.js";
 import { abridged, diffSize, fileDiff, wordDiff } from "./diff.js";
 import { type Entry, hostPhrase, type Of } from "./digest.js";
+import { downloadRow, installRow } from "./fetching.js";
 import { priceText, totalText } from "./price.js";
 import { propertyText, valueText } from "./values.js";
 
@@ -196,6 +197,10 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
       });
       return { line, below: what.writes.length > 0 ? [note(say.codeWritten), writes] : [] };
     }
+    case "download":
+      return downloadRow(what);
+    case "install":
+      return installRow(what);
     case "deed":
       return { line };
   }

@@ -3,6 +3,7 @@
 import { shownWorkflow, showWorkflow } from "../../hooks/workflow.js";
 import type { Review } from "../../wire.js";
 import { tally, tallyText } from "../changes/digest.js";
+import { transferText } from "../changes/fetching.js";
 import { caption, changeList, type Pointer } from "../changes/list.js";
 import { button, el, fill, folded, foreign, reveal } from "../dom.js";
 import { offerUndo, outcome, stepText } from "../outcome.js";
@@ -106,7 +107,12 @@ export class Card {
       const part = within?.total ? within.done / within.total : 0;
       Object.assign(this.#bar, { max: review.step_count, value: progress.cursor + part });
       this.#bar.ariaLabel = stepText(plan);
-      fill(this.#step, el("span", "duddy-name", stepText(plan)), " ", step && caption(step));
+      fill(
+        this.#step,
+        el("span", "duddy-name", stepText(plan)),
+        " ",
+        transferText(within) ?? (step && caption(step)),
+      );
     }
 
     const { reject, approve, stop, next, undo, undoBack } = this.#buttons;

@@ -6,6 +6,8 @@ const count = (n: number, thing: string) => `${number(n)} ${thing}${n === 1 ? ""
 /** For each kind of step that is one line, given what it acts on. */
 const deeds: Record<string, (subjects: string[]) => string> = {
   interrupt: ({ length }) => (length > 0 ? `Cancels ${count(length, "run")}` : "Cancels its run"),
+  remove_model: (models) => `Deletes ${models.join(", ")}`,
+  uninstall_pack: (packs) => `Uninstalls ${packs.join(", ")}`,
 };
 
 export type Words = typeof english;
@@ -75,6 +77,8 @@ export const english = {
     later_plan: "A later plan changed it too.",
     not_shown: "Its workflow is not shown. Go there and undo again.",
     forgotten: "This browser no longer has the record of them.",
+    fetched: "It stays for the next try. Undo removes it.",
+    packages: "The Python packages that it brought stay, and its nodes until ComfyUI restarts.",
   },
   canvasChanges: "The changes to the canvas",
   inTheWay: (n: number): string =>
@@ -88,6 +92,17 @@ export const english = {
   runs: (n: number) => (n === 1 ? "Runs the workflow" : `Runs the workflow ${number(n)} times`),
   paidNodes: (n: number) => count(n, "paid node"),
   deeds,
+  downloads: "Downloads",
+  downloadsModels: (n: number, size: string) => `Downloads ${count(n, "model")} (${size})`,
+  installs: "Installs",
+  installsPacks: (n: number) => `Installs ${count(n, "pack")}`,
+  from: "From",
+  into: "Into",
+  free: (size: string) => `${size} free`,
+  resumes: (size: string) => `${size} is here from an earlier try.`,
+  packRuns: "ComfyUI-Manager runs its code and installs the Python packages that it asks for.",
+  transfer: (done: string, total: string, speed?: string) =>
+    `${done} of ${total}${speed ? `, ${speed}/s` : ""}`,
   restarts: "Restarts ComfyUI",
   reloadsPage: "Reloads this page, keeping unsaved work",
   asksAgain: (n: number, of: number) =>

@@ -9,6 +9,7 @@ import { settled } from "../../hooks/settle.js";
 import { StepFailure } from "../failure.js";
 import type { OpOf, Step } from "../step.js";
 import { madeFrom } from "./create.js";
+import { dressLink, joinAsSaved } from "./loading.js";
 import { findInput, findLinked, findOutput, hasInput } from "./slots.js";
 
 const MOST_OUTPUTS = 100;
@@ -19,6 +20,7 @@ export function connect(op: OpOf<"connect">, step: Step): void {
     const message = `${nameOf(from)} and ${nameOf(to)} are not in the same graph.`;
     throw new StepFailure("connect_rejected", message);
   }
+  if (op.wire) for (const path of [op.from, op.to]) step.noteLoading(path);
   addEdgeSlot(from, to, op);
   if (typeof op.input === "string") growRows(to, op.input);
   if (op.verbatim || step.shown.nodes.has(to.key)) regrow(to, String(op.input));
@@ -37,12 +39,15 @@ export function connect(op: OpOf<"connect">, step: Step): void {
   const inputType = input.slot.type;
   if (op.replaces) step.shown.link(to, input);
   const earlier = new Set(inputsOf(to).map(({ link }) => link?.id));
-  const make = () => join(from, output, to, input);
+  const { wire } = op;
+  const make = () =>
+    wire ? joinAsSaved(from, output, to, input, wire, step) : join(from, output, to, input);
   // Loading checks no types, and precheck has warned of a link that does not fit.
-  settled(() => (op.verbatim && isPlanned(op.to) ? whateverTheTypes(make) : make()));
+  settled(() => (wire || (op.verbatim && isPlanned(op.to)) ? whateverTheTypes(make) : make()));
   const joined = inputsOf(to).filter(({ link }) => isJoined(link));
   const made = joined.find(({ link }) => !earlier.has(link?.id));
   if (made) {
+    if (wire && made.link) dressLink(to.graph, made.link, wire);
     step.shown.link(to, made);
     return;
   }

@@ -7,8 +7,15 @@ import {
   LiteGraph,
   type Pair,
   type SavedNode,
+  type SavedSubgraph,
 } from "../../comfy.js";
-import { loadNode, pasteNode, saveCopy } from "../../edit/saved.js";
+import {
+  addMissingDefinitions,
+  loadNode,
+  pasteNode,
+  saveCopy,
+  withInnerIds,
+} from "../../edit/saved.js";
 import { pairUp } from "../../edit/sockets.js";
 import { alsoCall } from "../../graph/sockets.js";
 import { vertexOf } from "../../graph/vertex.js";
@@ -26,6 +33,7 @@ export function create(op: OpOf<"create">, step: Step): void {
   if (graph.getNodeById(node.id) !== node) throw noEffect(`The ${op.node_type} node did not stay`);
   const vertex = vertexOf(graph, node);
   step.made(op.node, vertex);
+  if (op.definition) step.fold = { host: vertex, members: [] };
   for (const [name, value] of op.settings) setSetting(vertex, name, value, step);
 }
 
@@ -45,16 +53,18 @@ function addCopy(graph: LGraph, original: LGraphNode, pos: Pair): LGraphNode {
   return copy;
 }
 
-function addNew(graph: LGraph, { node_type, pos, saved }: OpOf<"create">): LGraphNode {
+function addNew(graph: LGraph, op: OpOf<"create">): LGraphNode {
+  const { node_type, pos, saved, definition } = op;
+  if (definition) addMissingDefinitions(graph.rootGraph, [definition as unknown as SavedSubgraph]);
+  if (saved) {
+    const mould = { ...(saved as unknown as SavedNode), pos };
+    const node = loadNode(graph, definition ? withInnerIds(mould, new Map()) : mould);
+    madeFrom.set(node, mould.inputs ?? []);
+    return node;
+  }
   if (!isRegistered(node_type)) {
     const next = "Find the right name with duddy_search_nodes.";
     throw new StepFailure("unknown_node_type", `There is no node type ${node_type}. ${next}`);
-  }
-  if (saved) {
-    const mould = { ...(saved as unknown as SavedNode), pos };
-    const node = loadNode(graph, mould);
-    madeFrom.set(node, mould.inputs ?? []);
-    return node;
   }
   const node = LiteGraph.createNode(node_type);
   if (!node) throw noEffect(`No ${node_type} node could be made`);
@@ -69,7 +79,7 @@ function isRegistered(type: string): boolean {
 
 export function typesCreatedBy(steps: CanvasStep[]): string[] {
   return steps.flatMap(({ ops }) =>
-    ops.flatMap((op) => (op.op === "create" && !op.copy_of ? [op.node_type] : [])),
+    ops.flatMap((op) => (op.op === "create" && !op.copy_of && !op.saved ? [op.node_type] : [])),
   );
 }
 

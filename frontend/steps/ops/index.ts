@@ -6,6 +6,7 @@ import { deleteNode } from "./delete.js";
 import { disconnect } from "./disconnect.js";
 import { fold } from "./fold.js";
 import { group } from "./group.js";
+import { enclose, finish } from "./loading.js";
 import { press } from "./press.js";
 import { deleteGroup, lineUpDots, setGroup } from "./set-group.js";
 import { move, setNode } from "./set-node.js";
@@ -30,6 +31,8 @@ const OPS: { [Name in Op["op"]]: (op: OpOf<Name>, step: Step) => void } = {
   line_up_dots: lineUpDots,
   unpack,
   fold,
+  enclose,
+  finish,
 };
 
 export function applyOp<Name extends Op["op"]>(op: OpOf<Name> & { op: Name }, step: Step): void {

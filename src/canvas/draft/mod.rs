@@ -225,7 +225,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes a link and nothing else. `step` takes the blame if it closes a cycle.
-    fn attach(&mut self, from: Outlet, to: Inlet, step: Option<usize>) {
+    pub fn attach(&mut self, from: Outlet, to: Inlet, step: Option<usize>) {
         self.detach(&to);
         let Some(input) = self[to.node].input_mut(&to.input) else { return };
         input.link = Some(from);

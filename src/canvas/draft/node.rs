@@ -63,6 +63,7 @@ pub struct DraftNode<'a> {
     pub buttons: Vec<String>,
     pub settings: Vec<(String, Reading)>,
     pub is_virtual: bool,
+    pub is_placeholder: bool,
     /// Whether its shape is the page's word, not the catalog's.
     pub is_observed: bool,
     /// The node of the canvas that it is, or is a copy of.
@@ -110,6 +111,7 @@ impl<'a> DraftNode<'a> {
             buttons: Vec::new(),
             settings: Vec::new(),
             is_virtual: false,
+            is_placeholder: false,
             is_observed: false,
             model: None,
             stirring: Stirring::default(),
@@ -146,6 +148,7 @@ impl<'a> DraftNode<'a> {
             buttons: shape.buttons.clone(),
             settings: shape.settings.clone(),
             is_virtual: shape.is_virtual,
+            is_placeholder: shape.is_placeholder,
             is_observed: true,
             ..Self::bare(id, &shape.node_type, parent)
         }

@@ -27,12 +27,21 @@ pub enum Channel {
 
 impl DraftNode<'_> {
     pub fn is_scripted(&self) -> bool {
-        self.role == Role::Plain && self.spec.is_none_or(|spec| spec.is_scripted())
+        self.has_code() && self.spec.is_none_or(|spec| spec.is_scripted())
     }
 
     /// Whether a pack supplies it. The frontend's own scripts do less, and always the same.
     pub fn is_from_pack(&self) -> bool {
-        self.role == Role::Plain && self.spec.is_none_or(|it| matches!(it.origin, Origin::Pack(_)))
+        self.has_code() && self.spec.is_none_or(|it| matches!(it.origin, Origin::Pack(_)))
+    }
+
+    /// Whether loading the packs anew may change its shape.
+    pub fn awaits_pack(&self) -> bool {
+        self.is_from_pack() || self.is_placeholder
+    }
+
+    fn has_code(&self) -> bool {
+        self.role == Role::Plain && !self.is_placeholder
     }
 
     /// Its end of a channel, and the channel's name.

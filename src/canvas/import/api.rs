@@ -23,6 +23,8 @@ pub struct ApiNode {
     pub node_type: Option<String>,
     pub title: Option<String>,
     pub inputs: IndexMap<String, Given>,
+    /// What `_meta` says of the pack that it is from.
+    pub origin: Map<String, Value>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -88,8 +90,12 @@ impl ApiNode {
             _ => return Err("has `inputs` that are not an object"),
         };
         let title = Some(&json["_meta"]["title"]).filter(|title| !has_marker(title));
+        let origin = ["cnr_id", "aux_id", "ver"]
+            .into_iter()
+            .filter_map(|name| Some((name.to_owned(), json["_meta"][name].as_str()?.into())));
         Ok(Self {
             node_type,
+            origin: origin.collect(),
             title: title.and_then(Value::as_str).map(str::to_owned),
             inputs: inputs.into_iter().map(|(name, it)| (name, Given::read(it))).collect(),
         })

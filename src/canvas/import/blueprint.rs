@@ -15,7 +15,6 @@ use crate::canvas::slot_type::fits;
 
 pub struct Blueprint {
     pub parts: Vec<Part>,
-    pub groups: Vec<Group>,
 }
 
 /// A node that is to be made.
@@ -24,8 +23,8 @@ pub struct Part {
     pub id: NodeId,
     pub node_type: String,
     pub title: Option<String>,
-    /// The subgraph node on the canvas that it goes into.
-    pub parent: Option<NodeId>,
+    /// The subgraph node that it goes into.
+    pub parent: Option<Name>,
     /// A linked widget is here twice: it keeps its own value.
     pub inputs: Vec<(String, Feed)>,
     pub settings: Map<String, Value>,
@@ -50,12 +49,13 @@ pub struct Look {
 impl Blueprint {
     /// Each node comes after those that feed it, so that types which follow a link are known in time.
     pub fn build(&self, catalog: &Catalog, script: &mut Script) {
-        let index: HashMap<_, _> =
-            self.parts.iter().enumerate().map(|(at, part)| (&part.id, at)).collect();
-        self.find_secrets(&index, catalog, script);
+        let index = self.index();
         let mut made = vec![false; self.parts.len()];
         let mut postponed = Vec::new();
-        for at in self.sources_first(&index) {
+        let sources = |at: usize| {
+            self.parts[at].links().filter_map(|(_, from)| index.get(&from.node).copied())
+        };
+        for at in sources_first(self.parts.len(), sources) {
             let part = &self.parts[at];
             part.create(catalog, script);
             made[at] = true;
@@ -91,39 +91,15 @@ impl Blueprint {
         {
             part.set_late_values(catalog, script);
         }
-        for Group { title, area, color, .. } in &self.groups {
-            let mut args = json!({"title": title, "pos": area.pos, "size": area.size});
-            set_color(&mut args, "color", color.as_deref());
-            script.push("group", args, &format!("Frame {title}"));
-        }
     }
 
-    fn sources_first(&self, index: &HashMap<&NodeId, usize>) -> Vec<usize> {
-        let sources =
-            |at: usize| self.parts[at].links().filter_map(|(_, from)| index.get(&from.node));
-        let (mut order, mut seen) = (Vec::new(), HashSet::new());
-        for start in 0..self.parts.len() {
-            let mut path = Vec::from_iter(seen.insert(start).then(|| (start, sources(start))));
-            while let Some((at, rest)) = path.last_mut() {
-                match rest.find(|source| seen.insert(**source)) {
-                    Some(&source) => path.push((source, sources(source))),
-                    None => {
-                        order.push(*at);
-                        path.pop();
-                    }
-                }
-            }
-        }
-        order
+    fn index(&self) -> HashMap<&NodeId, usize> {
+        self.parts.iter().enumerate().map(|(at, part)| (&part.id, at)).collect()
     }
 
     /// A text is secret if its input's name says so, or if it flows into such an input.
-    fn find_secrets(
-        &self,
-        index: &HashMap<&NodeId, usize>,
-        catalog: &Catalog,
-        script: &mut Script,
-    ) {
+    pub fn find_secrets(&self, catalog: &Catalog, script: &mut Script) {
+        let index = self.index();
         let inputs =
             |at: usize| self.parts[at].inputs.iter().map(move |(name, feed)| (at, name, feed));
         let mut pending: Vec<_> = (0..self.parts.len())
@@ -145,6 +121,35 @@ impl Blueprint {
             }
         }
     }
+}
+
+/// The numbers below `count`, each after its `sources` unless they form a loop.
+pub fn sources_first<I: Iterator<Item = usize>>(
+    count: usize,
+    sources: impl Fn(usize) -> I,
+) -> Vec<usize> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::new());
+    for start in 0..count {
+        let mut path = Vec::from_iter(seen.insert(start).then(|| (start, sources(start))));
+        while let Some((at, rest)) = path.last_mut() {
+            match rest.find(|source| seen.insert(*source)) {
+                Some(source) => path.push((source, sources(source))),
+                None => {
+                    order.push(*at);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order
+}
+
+pub fn add_frame(Group { title, area, color, .. }: &Group, script: &mut Script) {
+    // A file may hold a group that has no extent.
+    let size = area.size.map(|side| side.max(1.0));
+    let mut args = json!({"title": title, "pos": area.pos, "size": size});
+    set_color(&mut args, "color", color.as_deref());
+    script.push("group", args, &format!("Frame {title}"));
 }
 
 impl Part {
@@ -206,7 +211,7 @@ impl Part {
             args["title"] = json!(title);
         }
         if let Some(parent) = &self.parent {
-            args["parent"] = json!(parent);
+            args["parent"] = parent.arg("").1;
         }
         if !values.is_empty() {
             args["widgets"] =

@@ -32,7 +32,8 @@ pub fn keep_apart(decoded: &mut Decoded, canvas: &Canvas, catalog: &Catalog, scr
         }
     }
 
-    let mut saved: HashMap<_, _> = decoded.saved.iter_mut().map(|(id, it)| (&*id, it)).collect();
+    let mut saved: HashMap<_, _> =
+        decoded.forms.iter_mut().map(|(id, it)| (&*id, &mut it.saved)).collect();
     for node in &mut decoded.nodes {
         let Some((old, new)) = channel(node).and_then(|it| renames.get_key_value(&it.1)) else {
             continue;

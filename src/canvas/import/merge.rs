@@ -127,7 +127,7 @@ impl<'a> Merge<'a> {
             }
         }
         let mut part = node.part(id, node_type, catalog, &mut self.script);
-        part.parent = id.parent().filter(|parent| draft.key(parent).is_some());
+        part.parent = id.parent().filter(|parent| draft.key(parent).is_some()).map(Name::Id);
         part.look =
             old.map(|key| Look::of(&draft[key], Rect { size: [0.0; 2], ..draft[key].area }));
         part
@@ -137,7 +137,7 @@ impl<'a> Merge<'a> {
         for (input, feed) in &part.inputs {
             match feed {
                 Feed::Link(from) => {
-                    let graph = part.parent.as_ref().and_then(|parent| self.draft.key(parent));
+                    let graph = part.id.parent().and_then(|parent| self.draft.key(&parent));
                     self.connect(from, graph, &part.name(), input);
                 }
                 Feed::Constant(value) => {

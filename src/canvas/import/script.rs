@@ -30,7 +30,7 @@ pub struct Written {
 
 /// How steps name a node.
 #[derive(Clone, Debug)]
-pub(super) enum Name {
+pub enum Name {
     Ref(String),
     Id(NodeId),
 }

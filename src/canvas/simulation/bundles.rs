@@ -29,6 +29,7 @@ impl Simulation<'_> {
             nodes,
             color: color.map(str::to_owned),
             area,
+            saved: self.context.moulds.frames.get(&self.step).cloned(),
         });
         let shown = self.show(CanvasChange::AddGroup {
             title: title.to_owned(),

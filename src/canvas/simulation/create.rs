@@ -37,10 +37,14 @@ impl<'a> Simulation<'a> {
 
     fn make(&mut self, new: &NewNode) -> Checked<Key> {
         let parent = new.parent.as_ref().map(|parent| self.subgraph_node(parent)).transpose();
-        let mould = new.name.as_ref().and_then(|name| self.context.moulds.get(name));
+        let mould = new.name.as_ref().and_then(|name| self.context.moulds.nodes.get(name));
         let (mut node, original) = match &new.model {
             Model::Type(name) => {
-                let node = self.of_type(name, mould, parent.as_ref().ok().copied().flatten());
+                let graph = parent.as_ref().ok().copied().flatten();
+                let node = match mould {
+                    Some(mould) => Ok(self.of_mould(name, mould, graph)),
+                    None => self.of_type(name, graph),
+                };
                 (parent.and(node)?, None)
             }
             Model::CopyOf(name) => {
@@ -69,8 +73,12 @@ impl<'a> Simulation<'a> {
             pos: area.pos,
             copy_of: original.map(|original| self.id(original)),
             settings,
-            saved: mould.map(|mould| mould.saved.clone()),
+            saved: mould.map(|mould| mould.form.saved.clone()),
+            definition: mould.and_then(|mould| Some(mould.insides.as_ref()?.definition.clone())),
         });
+        if let Some(mould) = mould {
+            self.load(key, mould)?;
+        }
         if let Some(original) = original {
             self.draft.copy_insides(original, key);
             self.expect_values(original);
@@ -80,7 +88,7 @@ impl<'a> Simulation<'a> {
         if let Some(original) = original {
             self.copy_links(original, key, &overridden);
         }
-        self.dress(key, &new.properties);
+        self.dress(key, &new.properties, mould);
         Ok(key)
     }
 
@@ -125,23 +133,17 @@ impl<'a> Simulation<'a> {
         Ok(key)
     }
 
-    fn of_type(
-        &mut self,
-        name: &str,
-        mould: Option<&Mould>,
-        parent: Option<Key>,
-    ) -> Checked<DraftNode<'a>> {
+    fn of_type(&mut self, name: &str, parent: Option<Key>) -> Checked<DraftNode<'a>> {
         let (id, catalog, canvas) = (self.planned_id(parent), self.catalog, self.canvas);
         let spec = catalog.get(name);
         let is_in_page = canvas.page_types.iter().any(|page_type| page_type == name);
-        if spec.map_or(is_in_page, |spec| matches!(spec.origin, Origin::Pack(_))) {
-            let seen = mould.map(|mould| &mould.shape);
-            if let Some(shape) = seen.or_else(|| Some(&self.specimen(Recipe::plain(name))?.node)) {
-                let mut node = DraftNode::observed(id, shape, spec, parent);
-                // The page's title is in the person's language, and changes with it.
-                node.title = spec.map_or(node.title, |spec| spec.title.clone());
-                return Ok(node);
-            }
+        if spec.map_or(is_in_page, |spec| matches!(spec.origin, Origin::Pack(_)))
+            && let Some(specimen) = self.specimen(Recipe::plain(name))
+        {
+            let mut node = DraftNode::observed(id, &specimen.node, spec, parent);
+            // The page's title is in the person's language, and changes with it.
+            node.title = spec.map_or(node.title, |spec| spec.title.clone());
+            return Ok(node);
         }
         if let Some(spec) = spec {
             return Ok(DraftNode::of_type(id, spec, parent));
@@ -200,7 +202,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// The title is in the node's label already.
-    fn dress(&mut self, key: Key, properties: &[Property]) {
+    fn dress(&mut self, key: Key, properties: &[Property], mould: Option<&Mould>) {
         for new in properties.iter().filter(|it| !matches!(it, Property::Title(_))) {
             self.show(CanvasChange::SetProperty {
                 node: self.label(key),
@@ -208,12 +210,13 @@ impl<'a> Simulation<'a> {
                 new: new.clone(),
             });
         }
+        let mut properties = properties.to_vec();
+        if let Some(Mould { shape, .. }) = mould {
+            let mut loaded = DraftNode::existing(shape, None);
+            properties.retain(|it| loaded.replace(it.clone()) != *it);
+        }
         if !properties.is_empty() {
-            self.op(Op::SetNode {
-                node: self.id(key),
-                properties: properties.to_vec(),
-                settings: Vec::new(),
-            });
+            self.op(Op::SetNode { node: self.id(key), properties, settings: Vec::new() });
         }
     }
 }

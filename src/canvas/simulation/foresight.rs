@@ -45,7 +45,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn work_on(&mut self, key: Key) {
-        self.foresight.is_open |= self.foresight.is_on() && self.draft[key].is_from_pack();
+        self.foresight.is_open |= self.foresight.is_on() && self.draft[key].awaits_pack();
     }
 
     pub(super) fn put_off(&mut self, kind: ProblemKind, message: &str) {

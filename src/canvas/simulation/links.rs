@@ -55,7 +55,11 @@ impl Simulation<'_> {
     }
 
     pub(super) fn link(&mut self, from: Outlet, to: &Inlet) -> Checked {
-        self.check_link(from, to)?;
+        let wire = self.wire(from, to);
+        match wire {
+            Some(_) => self.doubt_wire(from, to),
+            None => self.check_link(from, to)?,
+        }
         self.expect_identity(from.node);
         self.expect_input(to);
         if self.draft.source(to) == Some(from) {
@@ -65,7 +69,9 @@ impl Simulation<'_> {
         self.touch(to.node);
         let Socket { name, guess, .. } = self.draft.output(from).clone();
         // Some frontends reorder a subgraph's inputs as they are linked.
-        let by_name = (self.draft[from.node].role == Role::Entrance).then_some(Slot::Name(name));
+        let source = &self.draft[from.node];
+        let is_unique = || source.outputs.iter().filter(|it| it.name == name).count() == 1;
+        let by_name = (source.role == Role::Entrance && is_unique()).then_some(Slot::Name(name));
         let output = guess.or(by_name).unwrap_or(Slot::Index(from.output));
         let connect = Op::Connect {
             from: self.id(from.node),
@@ -74,11 +80,15 @@ impl Simulation<'_> {
             input: self.slot(to),
             verbatim: self.context.as_loading,
             replaces: self.draft.source(to).is_some(),
+            wire: wire.cloned(),
         };
         if let Some(link) = self.draft.describe(to) {
             self.show(CanvasChange::RemoveLink { link, cause: LinkLoss::Replaced });
         }
-        self.draft.connect(from, to, self.step);
+        match wire {
+            Some(_) => self.draft.attach(from, to.clone(), Some(self.step)),
+            None => self.draft.connect(from, to, self.step),
+        }
         // Frontends differ in which unfit links they drop by themselves, so each is cut first.
         for lost in self.draft.lost.iter().map(|(to, _)| to.clone()).collect::<Vec<_>>() {
             self.op(Op::Disconnect { to: self.id(lost.node), input: self.slot(&lost) });

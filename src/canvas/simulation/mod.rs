@@ -10,6 +10,7 @@ mod foresight;
 mod groups;
 mod joining;
 mod links;
+mod loading;
 mod names;
 mod nodes;
 mod placement;
@@ -17,6 +18,7 @@ mod renew;
 mod review;
 mod rewire;
 mod rows;
+mod running;
 mod scripts;
 mod secrets;
 mod slots;
@@ -113,6 +115,11 @@ pub struct Simulation<'a> {
     /// What bears on the net difference, by the length of `changes` at the time.
     marks: Vec<(usize, Mark)>,
     secrets: secrets::Ledger,
+    loaded: loading::Ledger<'a>,
+    /// The files that earlier steps fetch.
+    coming_models: HashSet<String>,
+    /// Whether an earlier step installs a pack.
+    awaits_pack: bool,
     placement: Placement,
     layout_work: usize,
     arrangements: usize,
@@ -158,6 +165,9 @@ impl<'a> Simulation<'a> {
             values_set: IndexMap::new(),
             marks: Vec::new(),
             secrets: secrets::Ledger::default(),
+            loaded: loading::Ledger::default(),
+            coming_models: HashSet::new(),
+            awaits_pack: false,
             placement: Placement::default(),
             layout_work: 0,
             arrangements: 0,
@@ -222,6 +232,7 @@ impl<'a> Simulation<'a> {
 
     pub fn finish(mut self) -> Simulated {
         self.review();
+        self.finish_loading();
         let secrets = self.withhold_secrets();
         self.place();
         let adds_only = self.context.as_loading && !self.names_existing_nodes;

@@ -138,6 +138,10 @@ impl Simulation<'_> {
         alive.map(|(name, node)| (name.clone(), node.id.clone())).collect()
     }
 
+    pub(super) fn given(&self, name: &str) -> Option<Key> {
+        self.refs.get(name)?.key()
+    }
+
     fn is_ref(&self, name: &str) -> bool {
         self.refs.contains_key(name) || self.context.refs.contains_key(name)
     }
@@ -171,7 +175,9 @@ impl Simulation<'_> {
                 self.refuse(UnknownRef, message, LOOK_AGAIN)
             });
         }
-        if let Some((head, path)) = name.split_once(':').filter(|(head, _)| self.is_ref(head)) {
+        // An import's own refs hold paths, so the longest one counts.
+        let mut splits = name.rmatch_indices(':').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        if let Some((head, path)) = splits.find(|(head, _)| self.is_ref(head)) {
             let outer = self.by_ref(head)?;
             return self.draft.key(&self.id(outer).child(path)).ok_or_else(|| {
                 let message = format!("There is no node {path} inside {}.", self.label(outer));

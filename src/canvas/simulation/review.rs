@@ -112,7 +112,7 @@ impl Simulation<'_> {
             *instances.entry(definition).or_default() += 1;
         }
         let shared = touched.iter().filter_map(|&(step, key)| {
-            let parent = self.draft[key].parent?;
+            let parent = self.draft[key].parent.filter(|host| !self.loaded.has(*host))?;
             let others = instances.remove(definition(parent)?)? - 1;
             (others > 0).then_some((step, parent, others))
         });

@@ -77,6 +77,9 @@ impl Simulation<'_> {
 
     /// A field called `lora` takes what inputs called `lora` or `lora_name` list.
     fn check_model(&mut self, widget: &str, field: &str, file: &str) -> Checked {
+        if self.coming_models.contains(file) {
+            return Ok(());
+        }
         let catalog = self.catalog;
         let lists = || {
             catalog.iter().flat_map(|node_type| {

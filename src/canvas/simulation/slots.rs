@@ -133,7 +133,7 @@ impl Simulation<'_> {
         if is_opaque {
             return Ok(name);
         }
-        if self.foresight.is_on() && node.is_from_pack() {
+        if self.foresight.is_on() && node.awaits_pack() {
             self.put_off(kind, &format!("{label} has no {what} `{name}`."));
             return Ok(name);
         }
@@ -299,7 +299,9 @@ fn input_at(node: &DraftNode, index: usize) -> Option<String> {
 }
 
 fn hint(node: &DraftNode, what: &str, name: &str, known: &[String]) -> String {
-    if what == "widget" && node.input(name).is_some() {
+    if what == "widget" && node.is_placeholder {
+        "It is a placeholder, whose values cannot be set until its pack is installed.".into()
+    } else if what == "widget" && node.input(name).is_some() {
         format!("`{name}` is a socket: connect something to it.")
     } else if what == "widget" && node.role == Role::Primitive && known.is_empty() {
         "A Primitive gets its widget from what it feeds: connect it first.".into()

@@ -122,6 +122,9 @@ impl Simulation<'_> {
     ) -> Checked<Verdict> {
         let node = &self.draft[at.node];
         let wanted = value::text(attempt.value).unwrap_or_default();
+        if self.coming_models.contains(&wanted) {
+            return Ok(Verdict::as_given(attempt.value, true));
+        }
         let is_model = value::is_model_file;
         let (listing, lists_models) = match domain {
             Domain::Choice { options, listing } => {

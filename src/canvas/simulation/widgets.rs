@@ -95,7 +95,8 @@ impl Simulation<'_> {
     }
 
     fn find_widget(&self, key: Key, name: &str) -> Option<&Widget> {
-        let node = &self.draft[key];
+        // A placeholder shows its values in widgets, from which nothing is saved.
+        let node = Some(&self.draft[key]).filter(|node| !node.is_placeholder)?;
         let found = by_name(node.widgets.iter().map(|widget| &*widget.name), name);
         // A Primitive's widget is `value`, and may be labelled with its target's name.
         let is_mirrored = || {
@@ -142,7 +143,8 @@ impl Simulation<'_> {
             .filter(|_| is_known)
             .is_some_and(|old| value::same(old, &verdict.kept));
         // A subgraph node starts with the values of the nodes that it was made of.
-        let is_new = self.draft[key].original.is_none() && self.draft[key].role != Role::Subgraph;
+        let is_folded = self.draft[key].role == Role::Subgraph && !self.loaded.has(key);
+        let is_new = self.draft[key].original.is_none() && !is_folded;
         // Widgets that share a name are numbered by their order, which their script may change.
         let labelled = self.draft[key].widgets.iter().filter(|it| it.label == widget.label).count();
         let known_as = widget.label.clone().filter(|_| labelled == 1).unwrap_or(at.input.clone());

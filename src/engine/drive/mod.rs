@@ -73,7 +73,8 @@ impl Driver {
         if on_page && self.has_reconnected() {
             return self.recall().await;
         }
-        if self.look(|plan| plan.overtaken) == Some(true) {
+        // Once begun, what needs no canvas goes on: downloads are worth having without the run.
+        if (on_page || cursor == 0) && self.look(|plan| plan.overtaken) == Some(true) {
             let message = "Another plan changed the graph while this run waited. Propose it again.";
             return Err(Setback::stale(message));
         }

@@ -154,8 +154,15 @@ impl Job<'_> {
 
     /// Tells the toast and the agent how far the step has come.
     pub fn report(&self, done: usize, total: usize) {
-        let fraction = Some(Fraction { done: done as u64, total: total as u64 });
-        let shared = &self.engine.shared;
+        self.report_fraction(Fraction {
+            done: done as u64,
+            total: total as u64,
+            bytes_per_s: None,
+        });
+    }
+
+    pub fn report_fraction(&self, fraction: Fraction) {
+        let (shared, fraction) = (&self.engine.shared, Some(fraction));
         shared.edit(|state| state.amend(self.plan, |plan| plan.control.within_step = fraction));
     }
 }

@@ -18,6 +18,8 @@ use crate::plan::lenient;
 use crate::plan::outcome::Failure;
 use crate::plan::step::{Step, invalid};
 
+pub(super) mod download;
+pub(super) mod install;
 mod interrupt;
 mod note;
 mod pack;
@@ -33,6 +35,8 @@ kinds! {
     "restart" => Restart(restart::Restart),
     "reload_page" => ReloadPage(reload_page::ReloadPage),
     "rollback" => Rollback(rollback::Rollback),
+    "download_model" => DownloadModel(download::DownloadModel),
+    "install_pack" => InstallPack(install::InstallPack),
     "note" => Note(note::Note),
 }
 

@@ -247,6 +247,12 @@ pub enum ToPage<'a> {
         plan_id: &'a PlanId,
         galleries: &'a [Gallery],
     },
+    /// A plan has fetched or removed this model, which these types' inputs list.
+    Model {
+        file: &'a str,
+        inputs: &'a [(String, String)],
+        is_there: bool,
+    },
     AgentKey {
         key: &'a str,
     },

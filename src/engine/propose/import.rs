@@ -3,16 +3,19 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Origin;
 use super::prepare::{Prepared, surroundings};
 use crate::canvas::change::CanvasChange;
-use crate::canvas::graph::Rect;
+use crate::canvas::graph::{Canvas, Node, Rect};
 use crate::canvas::import::{self, Script, Sent, Unreadable, Workflow, Written};
+use crate::canvas::needs::{ModelSource, Needs};
+use crate::canvas::problem::Problem;
 use crate::canvas::problem::ProblemKind::{MissingModel, UnknownNodeType};
 use crate::canvas::secret::{REDACTED, redact};
 use crate::engine::Engine;
+use crate::engine::missing::{Missing, Naming};
 use crate::engine::page::sight::Sight;
 use crate::engine::view::PlanView;
 use crate::plan::change::What;
@@ -25,6 +28,9 @@ use crate::plan::token::Digest;
 
 const MOST_REMARKS: usize = 20;
 const LONGEST_REMARK: usize = 300;
+const MOST_PROBLEMS: usize = 100;
+const NO_PLACEHOLDERS: &str = "Some of them are in legacy group nodes, which ComfyUI cannot convert \
+    without them. So propose `missing.steps` first, and import afterwards.";
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +38,7 @@ pub struct Import {
     workflow: Option<Value>,
     template: Option<String>,
     mode: Option<ImportMode>,
+    missing: Option<OnMissing>,
     title: Option<String>,
     pace: Option<Pace>,
     #[serde(skip_serializing)]
@@ -45,10 +52,22 @@ enum ImportMode {
     Merge,
 }
 
+/// What becomes of a workflow with node types that are not installed.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum OnMissing {
+    Refuse,
+    Keep,
+}
+
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Imported {
-    Plan(Box<PlanView>),
+    Plan {
+        #[serde(flatten)]
+        plan: Box<PlanView>,
+        missing: Missing,
+    },
     Unchanged(Unchanged),
 }
 
@@ -79,7 +98,12 @@ impl Engine {
         let merges = import.mode == Some(ImportMode::Merge);
         let page = self.find_page(None, None);
         if let Some(plan) = self.repeated(request_id.as_ref(), &fingerprint, page.as_ref().ok())? {
-            return Ok(Imported::Plan(plan.into()));
+            let mut needs = Needs::default();
+            if let Ok(page) = &page {
+                needs = self.needs(&self.read_canvas(page).await?.canvas, &[]).await;
+            }
+            let missing = self.missing(&needs, Naming::ById).await;
+            return Ok(Imported::Plan { plan: plan.into(), missing });
         }
         let workflow = self.workflow(import.workflow, template.as_deref()).await?;
         let title = given(import.title).unwrap_or_else(|| match &template {
@@ -96,7 +120,19 @@ impl Engine {
         };
 
         let sight = self.read_canvas(&page?).await?;
-        let catalog = self.comfy.catalog().await?;
+        let keeps = import.missing == Some(OnMissing::Keep);
+        let (mut needs, mut catalog) = (Needs::default(), self.comfy.catalog().await?);
+        let mut admit = async |nodes: Vec<Node>, sources: &[ModelSource], keeps: bool| {
+            let canvas =
+                Canvas { nodes, page_types: sight.canvas.page_types.clone(), ..Canvas::default() };
+            needs = self.needs(&canvas, sources).await;
+            match keeps || needs.types.is_empty() {
+                true => {
+                    Ok((self.comfy.catalog().await?, Vec::from_iter(needs.types.keys().cloned())))
+                }
+                false => Err(self.refusal(&needs, &sight).await),
+            }
+        };
         let Script { steps, remarks, secrets, moulds } = match workflow {
             Workflow::Api(mut patch) if merges => {
                 self.check_last_look(&sight, &proposal)?;
@@ -108,7 +144,11 @@ impl Engine {
                 }
                 import::merge(&patch, &sight.canvas, &catalog)?
             }
-            Workflow::Api(patch) => import::add_api(&patch, &catalog)?,
+            Workflow::Api(patch) => {
+                let lacking;
+                (catalog, lacking) = admit(patch.shapes(), &[], keeps).await?;
+                import::add_api(&patch, &catalog, &lacking)?
+            }
             Workflow::Saved(_) if merges => {
                 return Err(ErrorKind::InvalidRequest.because(
                     "A merge takes API format with the canvas's own ids, as duddy_canvas_state gives \
@@ -117,6 +157,16 @@ impl Engine {
             }
             Workflow::Saved(saved) => {
                 let decoded = self.decode(&sight.page, &saved).await?;
+                let (sources, can_keep) =
+                    (ModelSource::list(&saved["models"]), decoded.grouped.is_empty());
+                let nodes = decoded.nodes.iter().filter(|node| !import::is_group_node(node));
+                let nodes = nodes.chain(&decoded.grouped).cloned().collect();
+                (catalog, _) = admit(nodes, &sources, keeps && can_keep).await.map_err(
+                    |error| match can_keep {
+                        true => error,
+                        false => error.hint(NO_PLACEHOLDERS),
+                    },
+                )?;
                 import::add_saved(decoded, &catalog, &sight.canvas, self.taken(&sight)?)
             }
         };
@@ -133,9 +183,37 @@ impl Engine {
             |Written { kind, args, title }| Step { title: Some(title), ..Step::new(kind, args) };
         proposal.steps = steps.into_iter().map(step).collect();
         proposal.workflow = Some(sight.workflow.handle);
+        let missing = self.missing(&needs, Naming::ByImportedRef).await;
         let plan =
             self.propose_from(Origin { fingerprint, secrets, moulds }, proposal, policy).await?;
-        Ok(Imported::Plan(plan.into()))
+        Ok(Imported::Plan { plan: plan.into(), missing })
+    }
+
+    /// All that must be installed is listed at once, each thing once.
+    async fn refusal(&self, needs: &Needs, sight: &Sight) -> Error {
+        let missing = self.missing(needs, Naming::NotAtAll).await;
+        let catalog = self.comfy.catalog().await.unwrap_or_default();
+        let types =
+            missing.packs.iter().flat_map(|pack| pack.types.iter().map(|name| (name, &pack.id)));
+        let types = types.take(MOST_PROBLEMS).map(|(name, pack)| {
+            let problem =
+                Problem::new(0, UnknownNodeType, format!("There is no node type `{name}`."));
+            problem.hint(match pack {
+                Some(pack) => format!("It comes with {pack}."),
+                None => catalog.nearest(name, &sight.canvas.page_types),
+            })
+        });
+        let models = missing.models.iter().map(|model| {
+            Problem::new(0, MissingModel, format!("The model {:?} is not installed.", model.name))
+        });
+        let message = format!(
+            "This ComfyUI lacks {} node type(s) and {} model(s) that the workflow needs. No plan was \
+             made. Import it with missing \"keep\", then propose `missing.steps`.",
+            needs.types.len(),
+            missing.models.len(),
+        );
+        let (problems, missing) = (types.chain(models).collect(), Some(json!(missing).into()));
+        Error { problems, missing, ..ErrorKind::InvalidSteps.because(message) }
     }
 
     async fn workflow(&self, json: Option<Value>, template: Option<&str>) -> Result<Workflow> {
@@ -187,24 +265,7 @@ fn notes(remarks: Vec<String>) -> Option<String> {
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
-/// Why an import cannot be made. All that must be installed is listed at once, each thing once.
-pub(in crate::engine) fn refusal(Prepared { mut problems, warnings, .. }: Prepared) -> Error {
-    if problems.iter().all(|problem| problem.kind != UnknownNodeType) {
-        return Error::invalid_steps(problems);
-    }
-    let mut listed = HashSet::new();
-    problems.retain(|it| it.kind == UnknownNodeType && listed.insert(it.message.clone()));
-    let types = problems.len();
-    problems.extend(warnings.into_iter().filter(|it| it.kind == MissingModel));
-    let message = format!(
-        "This ComfyUI lacks {types} node type(s) and {} model(s) that the workflow needs. No plan \
-         was made. Ask the person to install the nodes, then import again; models can follow later.",
-        problems.len() - types
-    );
-    Error { problems, ..ErrorKind::InvalidSteps.because(message) }
-}
-
-/// A subgraph's own name for a widget may be all that marks a secret, and an import opens subgraphs.
+/// A text that is secret in one place of a workflow is withheld wherever else it stands.
 pub(in crate::engine) fn withhold(secrets: HashSet<String>, prepared: &mut Prepared) {
     let mask = |value: &mut Value| redact(value, &|text| secrets.contains(text));
     for change in &mut prepared.changes {

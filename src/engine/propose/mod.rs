@@ -58,7 +58,7 @@ impl Engine {
         let origin = Origin {
             fingerprint: Digest::of(&proposal),
             secrets: HashSet::new(),
-            moulds: Moulds::new(),
+            moulds: Moulds::default(),
         };
         self.propose_from(origin, proposal, policy).await
     }
@@ -102,10 +102,7 @@ impl Engine {
         }
         prepared.check_policy(policy)?;
         if !prepared.problems.is_empty() {
-            return Err(match proposal.imported {
-                true => import::refusal(prepared),
-                false => Error::invalid_steps(prepared.problems),
-            });
+            return Err(Error::invalid_steps(prepared.problems));
         }
         import::withhold(secrets, &mut prepared);
 

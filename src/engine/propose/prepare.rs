@@ -67,6 +67,10 @@ impl<'a> Parsed<'a> {
             policy.check_step(&step.kind, &step.args).map_err(|error| {
                 error.kind.because(format!("Step {}: {}", index + 1, error.message))
             })?;
+            // Preparing it asks another host, which a caller that may not download must not cause.
+            if matches!(intent, Some(Intent::DownloadModel(_))) {
+                policy.check_effects(&[Effect::Download].into())?;
+            }
             intents.push(intent);
         }
         Ok(Self { steps, intents, problems, terms: policy.terms(), plan: None })
@@ -132,9 +136,14 @@ impl<'a> Parsed<'a> {
                 Some(Intent::Edit(edit)) => simulation.step(index, edit),
                 Some(Intent::Execute(args)) => {
                     paid.insert(index, simulation.aim(index, &args.to, &args.sweep));
+                    simulation.check_runnable(index);
                     simulation.run();
                 }
                 Some(intent) if intent.turns() && index + 1 < self.steps.len() => simulation.turn(),
+                Some(Intent::InstallPack(_)) => simulation.expect_pack(),
+                Some(Intent::DownloadModel(args)) => {
+                    args.file().into_iter().for_each(|file| simulation.expect_model(file));
+                }
                 Some(_) => {}
                 None => simulation.skip(index, &self.steps[index].args),
             }
@@ -255,7 +264,7 @@ impl Engine {
     ) -> Result<OnCanvas> {
         let needs_catalog = parsed.edits_or_runs() || canvas.auto_queue.is_some();
         let mut catalog = if needs_catalog { self.comfy.catalog().await? } else { Arc::default() };
-        let (mut specimens, no_moulds) = (Specimens::new(), Moulds::new());
+        let (mut specimens, no_moulds) = (Specimens::new(), Moulds::default());
         let (mut passes, mut is_refreshed) = (0, false);
         loop {
             let (refs, reserved) = self.shared.read(|state| surroundings(state, sight))?;

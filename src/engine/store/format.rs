@@ -3,6 +3,8 @@
 //! A change to this file changes the format. The types that are taken from elsewhere are those
 //! that agents and pages are sent, whose names are as fixed as these.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -10,6 +12,7 @@ use serde_json::{Map, Value};
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::NodeIdentity;
 use crate::canvas::problem::Problem;
+use crate::engine::fetched::Fetched;
 use crate::engine::page::pages::PageKey;
 use crate::engine::record::{self, Control, Details, Plan, Refs, Remainder, StepResult};
 use crate::plan::allowance::pack_to_allow;
@@ -101,6 +104,8 @@ pub struct Head {
     pub overtaken: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart: Option<record::Restarting>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fetched: BTreeMap<usize, Fetched>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -223,6 +228,7 @@ impl Head {
             in_the_way: plan.remainder.in_the_way.clone(),
             overtaken: plan.overtaken,
             restart: plan.restart.clone(),
+            fetched: plan.remainder.fetched.clone(),
         }
     }
 
@@ -260,7 +266,12 @@ impl Head {
             request_id: self.request_id,
             fingerprint: self.fingerprint,
             machine: Machine::resume(life.state, course),
-            remainder: Remainder { canvas, in_the_way: self.in_the_way, ..Remainder::default() },
+            remainder: Remainder {
+                canvas,
+                fetched: self.fetched,
+                in_the_way: self.in_the_way,
+                ..Remainder::default()
+            },
             overtaken: self.overtaken,
             restart: self.restart,
             control: Control::default(),

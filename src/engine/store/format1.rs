@@ -145,6 +145,7 @@ impl Migration<'_> {
             in_the_way: Vec::new(),
             overtaken: course.overtaken,
             restart: None,
+            fetched: Default::default(),
         };
         self.put(&key::head(id), &head)
     }

@@ -1,6 +1,7 @@
 //! Taking a plan back. What cannot be taken back yet stays in the plan's remainder.
 
 mod canvas;
+mod fetched;
 mod files;
 
 use serde_json::json;
@@ -59,6 +60,7 @@ impl Engine {
             changes.extend(self.preview_canvas(id, sight).await?.into_iter().map(What::Canvas));
         }
         changes.extend(self.preview_files(id).await?.into_iter().map(What::Host));
+        changes.extend(self.preview_fetched(id).into_iter().map(What::Host));
         Ok(changes)
     }
 
@@ -110,6 +112,9 @@ impl Engine {
         let files = self.undo_files(id, first_step, by.unwrap_or(id), &cancellation).await;
         undone.report.absorb(files.report);
         undone.in_the_way.extend(files.in_the_way);
+        undone
+            .report
+            .absorb(self.undo_fetched((id, first_step), by.unwrap_or(id), &cancellation).await);
         self.shared.edit(|state| state.note_in_the_way(id, &undone.in_the_way));
         Ok(undone.report)
     }

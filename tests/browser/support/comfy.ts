@@ -52,11 +52,13 @@ export class Comfy {
 
   private constructor(
     readonly port: number,
+    /** Where this ComfyUI takes Hugging Face to be. A test that needs it listens there. */
+    readonly hubPort: number,
     private readonly setup: Setup,
   ) {}
 
   static async launch(setup: Setup = {}): Promise<Comfy> {
-    const comfy = new Comfy(await freePort(), setup);
+    const comfy = new Comfy(await freePort(), await freePort(), setup);
     try {
       comfy.install();
       await comfy.start();
@@ -124,6 +126,8 @@ export class Comfy {
     const all = {
       ...cleanEnv(),
       PYTHONUNBUFFERED: "1",
+      HF_ENDPOINT: `http://127.0.0.1:${this.hubPort}`,
+      HF_TOKEN_PATH: join(this.base, "hf-token"),
       ...ONLY_CODE_WAITS,
       ...this.setup.env,
       ...env,
@@ -202,7 +206,7 @@ export class Comfy {
 /** This process's environment without the developer's own Duddy settings. */
 export function cleanEnv(): Record<string, string> {
   const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(DUDDY_|COMFYUI_MCP_|COMFY_URL$|FORCE_COLOR$)/.test(name),
+    ([name]) => !/^(DUDDY_|COMFYUI_MCP_|COMFY_URL$|HF_TOKEN$|CIVITAI_|FORCE_COLOR$)/.test(name),
   );
   return Object.fromEntries(kept) as Record<string, string>;
 }
