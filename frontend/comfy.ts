@@ -26,6 +26,7 @@ export interface ChangeTracker {
 export interface ComfyWorkflow {
   path: string;
   filename: string;
+  /** Absent on a tab that was restored and has not been shown since. */
   changeTracker: ChangeTracker | null;
   isModified: boolean;
   load(): Promise<unknown>;
@@ -92,6 +93,10 @@ export interface ExtensionManager {
     createTemporary(name: string, state: object): ComfyWorkflow;
     openWorkflowsInBackground(paths: { left: string[]; right: string[] }): void;
     closeWorkflow(workflow: ComfyWorkflow): Promise<void>;
+    $onAction(
+      heard: (call: { name: string; after(done: () => void): void }) => void,
+      detached: boolean,
+    ): () => void;
     $subscribe(changed: () => void, options?: { detached: boolean }): () => void;
   };
   queueSettings: { mode: string; batchCount: number };

@@ -4,6 +4,7 @@ import { messageOf } from "./errors.js";
 import { newIdentity, storedIdentity, wasReloaded } from "./identity.js";
 import type {
   Effect,
+  ErrorKind,
   FromPage,
   JsonValue,
   Preferences,
@@ -32,6 +33,7 @@ export interface Status {
   waitsFor?: Effect[];
   hasMetAgent?: boolean;
   message?: string;
+  kind?: ErrorKind;
 }
 
 type Incoming = ToPage | DuddyEvent;
@@ -115,10 +117,10 @@ export class Link {
   }
 
   /** Resolves to the reason if the code is refused. */
-  async pair(code: string): Promise<string | undefined> {
+  async pair(code: string): Promise<Pick<Status, "message" | "kind"> | undefined> {
     const refusal = await this.#knock(code);
     if (!refusal) this.connect();
-    return refusal?.message;
+    return refusal;
   }
 
   connect(): void {
@@ -153,7 +155,7 @@ export class Link {
     else if (frame.type === "error" && frame.kind === "page_id_taken") this.#idTaken();
     else if (frame.type === "error" && frame.kind === "evicted") {
       this.#evicted = true;
-      this.#setStatus({ state: "refused", message: frame.error });
+      this.#setStatus({ state: "refused", message: frame.error, kind: frame.kind });
     }
     for (const listener of this.#listeners.get(frame.type) ?? []) listener(frame as never);
   }
@@ -221,7 +223,7 @@ export class Link {
     this.#retry = window.setTimeout(() => this.connect(), delay);
   }
 
-  async #knock(code?: string): Promise<Pick<Status, "state" | "message"> | undefined> {
+  async #knock(code?: string): Promise<Pick<Status, "state" | "message" | "kind"> | undefined> {
     try {
       const response = await fetch(new URL("pair", duddyUrl), {
         method: "POST",
@@ -230,9 +232,9 @@ export class Link {
       });
       if (response.ok) return undefined;
       const { error, kind } = await response.json();
-      return { state: kind === "unauthorized" ? "unpaired" : "refused", message: error };
+      return { state: kind === "unauthorized" ? "unpaired" : "refused", message: error, kind };
     } catch {
-      return { state: "connecting", message: "ComfyUI does not answer." };
+      return { state: "connecting", message: "ComfyUI does not answer.", kind: "unavailable" };
     }
   }
 

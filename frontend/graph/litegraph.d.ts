@@ -17,6 +17,7 @@ export interface LWidget {
     max?: number;
     step2?: number;
     round?: number;
+    precision?: number;
     /** Whether a run sends it. */
     serialize?: boolean;
   };
@@ -105,6 +106,7 @@ export interface NodeDefinition {
   python_module?: string;
   display_name?: string;
   input?: Partial<Record<"required" | "optional", Record<string, unknown>>>;
+  inputs?: Record<string, { default?: unknown }>;
   output?: unknown[];
   output_name?: string[];
   output_node?: boolean;

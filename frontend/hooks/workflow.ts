@@ -12,7 +12,9 @@ let loads = 0;
 let announced = "";
 const listeners: ((workflow: Workflow) => void)[] = [];
 const loadListeners: (() => void)[] = [];
+const closeListeners: ((handle: WorkflowHandle) => void)[] = [];
 const waiting: (() => void)[] = [];
+let wereOpen: WorkflowHandle[] = [];
 
 /** The handles of tabs that were open before the reload and have not been shown since. */
 const unclaimed = new Map(
@@ -21,6 +23,7 @@ const unclaimed = new Map(
     forget() {
       handles = new WeakMap();
       unclaimed.clear();
+      wereOpen = [];
       announce();
     },
   }),
@@ -58,7 +61,7 @@ export function shownWorkflow(): Workflow | undefined {
   const tab = app.extensionManager?.workflow.activeWorkflow;
   if (!tab?.changeTracker || loadsUnderWay > 0) return undefined;
   if (tab.graph && tab.graph !== app.rootGraph) return undefined;
-  return { handle: handleOf(tab), name: tab.filename };
+  return { handle: handleOf(tab), name: tab.filename, file: fileOf(tab) };
 }
 
 /** The workflow on the canvas, once any load under way has ended. */
@@ -82,14 +85,35 @@ export function shownFile(): string {
   return tab ? fileOf(tab) : "";
 }
 
+/** After a reload, a tab that has yet to be shown is known only by its path. */
+function openTabs(): Map<WorkflowHandle, ComfyWorkflow> {
+  const byPath = new Map([...unclaimed].map(([file, it]) => [file.replace(/^[^/]*\//, ""), it]));
+  const tabs = app.extensionManager.workflow.openWorkflows.flatMap((tab) => {
+    const handle = tab && (handles.get(tab) ?? byPath.get(tab.path));
+    return handle ? [[handle, tab] as const] : [];
+  });
+  return new Map(tabs);
+}
+
 /** Switches to a workflow tab. False if it was closed. */
 export async function showWorkflow(handle: WorkflowHandle): Promise<boolean> {
-  const { openWorkflows, activeWorkflow } = app.extensionManager.workflow;
-  const tab = openWorkflows.find((open) => handles.get(open) === handle);
-  if (!tab?.changeTracker) return false;
-  if (tab !== activeWorkflow)
+  const tab = openTabs().get(handle);
+  if (tab && !tab.changeTracker) await tab.load();
+  if (!tab?.changeTracker || handleOf(tab) !== handle) return false;
+  if (tab !== app.extensionManager.workflow.activeWorkflow)
     await app.loadGraphData(tab.changeTracker.activeState, true, true, tab);
   return true;
+}
+
+export function onWorkflowClosed(listener: (handle: WorkflowHandle) => void): void {
+  closeListeners.push(listener);
+}
+
+function noticeClosed(): void {
+  const open = openTabs();
+  const closed = wereOpen.filter((handle) => !open.has(handle));
+  wereOpen = [...open.keys()];
+  for (const handle of closed) for (const listener of closeListeners) listener(handle);
 }
 
 /** Rises whenever a graph is loaded over the one on the canvas. */
@@ -112,8 +136,9 @@ export function onWorkflowShown(listener: (workflow: Workflow) => void): void {
 function announce(): void {
   const workflow = shownWorkflow();
   if (!workflow) return;
+  noticeClosed();
   for (const resolve of waiting.splice(0)) resolve();
-  const key = `${workflow.handle}/${workflow.name}`;
+  const key = `${workflow.handle}/${workflow.file}`;
   if (key === announced) return;
   announced = key;
   for (const listener of listeners) listener(workflow);
@@ -132,3 +157,7 @@ intercept(app, "loadGraphData", async (load) => {
   }
 });
 app.extensionManager.workflow.$subscribe(announce, { detached: true });
+// The list of open tabs is no part of the state that the store announces.
+app.extensionManager.workflow.$onAction(({ name, after }) => {
+  if (name === "closeWorkflow" || name === "deleteWorkflow") after(noticeClosed);
+}, true);

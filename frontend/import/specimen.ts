@@ -50,9 +50,16 @@ async function specimenOf(recipe: Recipe): Promise<Specimen | null> {
   const isPlain = recipe.like === null && recipe.values.length === 0;
   if (!type) return null;
   if (isPlain && plain.has(type)) return plain.get(type) ?? null;
-  const specimen = await exclusively(() => leavingNoTrace(() => make(recipe)));
+  const specimen = await examine(recipe, read);
   if (isPlain) plain.set(type, specimen);
   return specimen;
+}
+
+type Look<T> = (graph: LGraph, node: LGraphNode) => T;
+
+/** Makes the node, looks at it, and removes it. Null if it cannot be made. */
+export function examine<T>(recipe: Recipe, look: Look<T>): Promise<T | null> {
+  return exclusively(() => leavingNoTrace(() => make(recipe, look)));
 }
 
 /** Nothing has been approved, so whatever a script does to the person's workflow is taken back. */
@@ -69,11 +76,11 @@ async function leavingNoTrace<T>(work: () => Promise<T>): Promise<T> {
   });
 }
 
-async function make(recipe: Recipe): Promise<Specimen | null> {
+async function make<T>(recipe: Recipe, look: Look<T>): Promise<T | null> {
   const graph = new LiteGraph.LGraph();
   graph.id = LiteGraph.uuidv4();
   graph.state.lastNodeId = FIRST_ID;
-  const act = <T>(edit: () => T) => asAppGraph(graph, () => settled(edit));
+  const act = <Made>(edit: () => Made) => asAppGraph(graph, () => settled(edit));
   const original =
     recipe.like === null ? undefined : follow(recipe.like.split(":")).found.at(-1)?.node;
   // This also makes the original's secrets known by their text.
@@ -88,7 +95,7 @@ async function make(recipe: Recipe): Promise<Specimen | null> {
       if (widget) act(() => writeWidget(node, widget, value));
       await finishTimers();
     }
-    return read(graph, node);
+    return look(graph, node);
   } catch (error) {
     console.error(`Duddy: no ${recipe.node_type} node could be made to look at.`, error);
     return null;

@@ -45,6 +45,7 @@ type Pair = [before: Sighting | undefined, after: Sighting | undefined];
 
 const sheets = new Map<string, Sheet>();
 const catchUpListeners: (() => void)[] = [];
+let revision = 0;
 /** What was saved of nodes just before they were removed. */
 export const remains = new WeakMap<LGraphNode, Remains>();
 
@@ -57,6 +58,11 @@ export function sightingOf(graph: LGraph, id: string): Sighting | undefined {
 
 export function sightingsIn(graph: LGraph): Iterable<Sighting> {
   return sheets.get(graphKey(graph))?.sightings.values() ?? [];
+}
+
+/** Rises whenever a look finds something changed. */
+export function ledgerRevision(): number {
+  return revision;
 }
 
 export function nodeCount(): number {
@@ -154,9 +160,15 @@ function lookOver(sheet: Sheet): Pair[] {
 
 function lookAt({ sightings }: Sheet, id: string, vertex: Vertex | undefined): Pair | undefined {
   const before = sightings.get(id);
-  if (!vertex) return sightings.delete(id) ? [before, undefined] : undefined;
-  if (before && before.vertex.node === vertex.node && matches(vertex, before.trace))
+  if (
+    vertex ? before && before.vertex.node === vertex.node && matches(vertex, before.trace) : !before
+  )
     return undefined;
+  revision += 1;
+  if (!vertex) {
+    sightings.delete(id);
+    return [before, undefined];
+  }
   const after: Sighting = {
     vertex,
     birth: birthAt(vertex.key),
@@ -179,10 +191,12 @@ function rearranged(sheet: Sheet): PieceChange[] {
   sheet.pieces = new Map(now);
   // As if from the last to the first, so that each index holds when they come back in reverse.
   const gone = [...earlier].filter(([key]) => !sheet.pieces.has(key)).reverse();
-  return [
+  const changes = [
     ...gone.map(([, piece]) => ({ ...piece, old: piece.new, new: undefined })),
     ...now.map(([key, piece]) => ({ ...piece, old: earlier.get(key)?.new })),
   ].filter(({ old, new: left }) => !sameJson(old, left));
+  revision += changes.length;
+  return changes;
 }
 
 function tell(sheet: Sheet, pairs: Pair[], changes: Changes): void {

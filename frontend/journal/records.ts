@@ -20,6 +20,8 @@ export interface UndoRecord {
   changes: Changes;
   /** It left nothing of the plan. */
   isWhole: boolean;
+  /** The steps of the parts that it took back, if it was not for the whole plan. */
+  steps?: number[];
   /** Ctrl+Z took the undo back, or the workflow was opened as it was before. */
   isReverted?: boolean;
 }
@@ -178,6 +180,10 @@ export function recordsOf(workflow: WorkflowHandle): [PlanId, PlanRecord][] {
 
 export function stepsFrom({ steps }: PlanRecord, first: number): StepRecord[] {
   return steps.filter(({ result }) => result.index >= first);
+}
+
+export function undoneSteps({ undos }: PlanRecord): number[] {
+  return undos.flatMap(({ steps = [], isReverted }) => (isReverted ? [] : steps));
 }
 
 export function changesOf(steps: StepRecord[]): Changes[] {

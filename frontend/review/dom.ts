@@ -1,5 +1,6 @@
 // Building elements. Text only ever becomes text nodes, so nothing can be read as markup.
 
+import { sameJson } from "../graph/json.js";
 import { words } from "./words/index.js";
 
 export type Child = Node | string | false | null | undefined;
@@ -53,11 +54,33 @@ export function iconButton(name: string, label: string, click: () => void): HTML
 }
 
 /** A disclosure whose content is built when it is first opened. */
-export function folded(summary: Child[], content: () => Child[]): HTMLDetailsElement {
-  const details = el("details", "", el("summary", "", icon("chevron-right"), ...summary));
+export function folded(summary: Child[], content: () => Child[], open = false): HTMLDetailsElement {
+  const details = el("details", { open }, el("summary", "", icon("chevron-right"), ...summary));
   const build = () => details.append(el("div", "duddy-unfolded", ...content()));
-  details.addEventListener("toggle", build, { once: true });
+  if (open) build();
+  else details.addEventListener("toggle", build, { once: true });
   return details;
+}
+
+/** An element that is filled anew only when what it shows has changed. */
+export class Memo {
+  readonly element: HTMLElement;
+  #facts: unknown;
+
+  constructor(element: HTMLElement) {
+    this.element = element;
+  }
+
+  show(facts: object, content: () => Child[] | false): void {
+    if (!sameJson(facts, this.#facts)) fill(this.element, ...(content() || []));
+    this.#facts = facts;
+  }
+}
+
+let ids = 0;
+
+export function uniqueId(): string {
+  return `duddy-${++ids}`;
 }
 
 const PAGE = 250;
@@ -70,7 +93,16 @@ export function paged<Item>(
   show: (item: Item) => HTMLElement,
 ): HTMLElement {
   let shown = 0;
-  const more = button("", () => grow(PAGE), "duddy-more");
+  const more = button(
+    "",
+    () => {
+      const [first, hadFocus] = [shown, document.activeElement === more];
+      grow(PAGE);
+      // The keyboard goes on with the first of the new items.
+      if (hadFocus) list.children[first]?.querySelector("input")?.focus();
+    },
+    "duddy-more",
+  );
   const grow = (count: number) => {
     list.append(...items.slice(shown, shown + count).map((item) => show(item)));
     shown += count;

@@ -16,6 +16,7 @@ const STYLESHEETS = [
   "toast/toast.css",
   "changes/changes.css",
   "results/results.css",
+  "parts/parts.css",
   "sidebar/sidebar.css",
   "sidebar/guide.css",
 ];

@@ -1,17 +1,22 @@
 // Where a plan stands, in words. The toast and the sidebar say the same.
 
-import type { Kept, PlanState, Progress } from "../wire.js";
+import type { PlanState, Progress } from "../wire.js";
 import { asksAgain } from "./asking.js";
 import { abridged } from "./changes/diff.js";
 import type { Tone } from "./changes/digest.js";
 import { unplannedList } from "./changes/list.js";
 import { type Child, el, foreign, icon, paged } from "./dom.js";
+import { partsWith } from "./parts/needs.js";
 import { isUnfinished, type Plan, type Plans } from "./plans.js";
 import { results } from "./results/gallery.js";
+import { failureSentence, failureText, keptText, refusalText } from "./told.js";
 import { words } from "./words/index.js";
 
 /** A plan's state, or what has become of it since it ended. */
 type Standing = PlanState | "partly_undone" | "partly_there" | "gone" | "back";
+
+/** What the server notes for an agent that gave none. */
+const NO_REASON = "Stopped.";
 
 const LOOKS: Record<Standing, [icon: string, tone: Tone | "accent"]> = {
   proposed: ["list-check", "accent"],
@@ -55,9 +60,36 @@ export function stateText({ review, progress }: Plan): string {
   return held ? say.waiting[held] : say.states[standing(progress)];
 }
 
-export function stepText({ review, progress }: Plan): string {
-  const total = review.step_count;
-  return words().stepOf(Math.min(progress.cursor + 1, total), total);
+/** How many steps were applied, and how many there are. Those that were left out do not count. */
+export function stepCounts({ review, progress: { cursor } }: Plan): [done: number, total: number] {
+  const { declined } = review.decision;
+  const passed = declined.filter((step) => step < cursor).length;
+  return [cursor - passed, review.step_count - declined.length];
+}
+
+export function stepText(plan: Plan): string {
+  const [done, total] = stepCounts(plan);
+  return words().stepOf(Math.min(done + 1, total), total);
+}
+
+/** Who ended a plan, and with what words. */
+function endText({ state, ending, reject_reason }: Progress): Child[] {
+  const { endings, agentStopped } = words().told;
+  if (ending) return [endings[ending]];
+  const reason = reject_reason && reject_reason !== NO_REASON && abridged(reject_reason);
+  return state === "aborted" ? [agentStopped, " ", reason] : reason ? [reason] : [];
+}
+
+/** Why a plan did not get to its end, for where there is room for one line. */
+export function briefCause({ progress }: Plan): Child[] {
+  const { failure } = progress;
+  if (!failure) return endText(progress);
+  const isTold = failure.remark || !["step_failed", "run_refused"].includes(failure.kind);
+  return [
+    foreign(failureSentence(failure)),
+    !isTold && " ",
+    !isTold && abridged(failure.message, 160),
+  ];
 }
 
 /** Shows Undo, and where later plans are in the way the button that undoes them too. */
@@ -77,9 +109,11 @@ export function offerUndo(
 /** Why a plan ended as it did, and what is left of it. */
 export function outcome(plan: Plan): Child[] {
   const say = words();
-  const { state, cursor, failure, rollback, reject_reason, waiting_for } = plan.progress;
+  const { state, cursor, failure, rollback, undone, waiting_for } = plan.progress;
   const { can_undo, in_the_way, undo_forgotten } = plan.progress;
-  const refusal = plan.refusal && el("p", "duddy-danger", foreign(plan.refusal));
+  const refusal =
+    plan.refusal &&
+    el("div", { className: "duddy-danger", role: "alert" }, ...refusalText(plan.refusal));
   if (isUnfinished(plan)) {
     const other = waiting_for && el("q", "", foreign(waiting_for.title));
     const again = asksAgain(plan.progress) && say.asksAgain(cursor, plan.review.step_count);
@@ -91,18 +125,24 @@ export function outcome(plan: Plan): Child[] {
   }
 
   const cutShort = !rollback && ["failed", "aborted", "expired"].includes(state);
-  const left = cursor > 0 ? say.stepsStay(cursor, plan.review.step_count) : say.nothingApplied;
+  const left = cursor > 0 ? say.stepsStay(...stepCounts(plan)) : say.nothingApplied;
   const kept = rollback?.kept ?? [];
-  const isBack = standing(plan.progress) === "back";
+  // Ctrl+Z has taken back the undo of the plan, or that of its parts.
+  const isBack = standing(plan.progress) === "back" || (state === "done" && undone.length === 0);
+  const ended = endText(plan.progress);
+  const { parts, decision } = plan.review;
+  const leftOut = partsWith(parts, decision.declined).size;
   const tookBack = rollback && !isBack && (rollback.restored > 0 || kept.length === 0);
   const isLeftForLater = kept.length > 0 && can_undo && in_the_way.length === 0;
   return [
-    failure && el("p", "duddy-failure", abridged(failure.message)),
-    reject_reason && el("p", "duddy-muted", abridged(reject_reason)),
+    failure && el("div", "duddy-failure", ...failureText(failure)),
+    ended.length > 0 && el("p", "duddy-muted", ...ended),
+    leftOut > 0 && el("p", "duddy-muted", say.parts.leftOut(leftOut)),
     cutShort && el("p", "duddy-muted", left),
     tookBack && el("p", "duddy-muted", icon("undo"), " ", say.restored(rollback.restored)),
     kept.length > 0 && el("p", "duddy-change", say.kept(kept.length)),
-    kept.length > 0 && paged(el("ul", "duddy-details"), kept, 10, keptRow),
+    kept.length > 0 &&
+      paged(el("ul", "duddy-details"), kept, 10, (it) => el("li", "", ...keptText(it))),
     in_the_way.length > 0 && el("p", "duddy-change", say.inTheWay(in_the_way.length)),
     in_the_way.length > 0 &&
       paged(el("ul", "duddy-details"), in_the_way, 10, ({ title }) =>
@@ -114,11 +154,4 @@ export function outcome(plan: Plan): Child[] {
     undo_forgotten && el("p", "duddy-muted", say.undoForgotten),
     refusal,
   ];
-}
-
-function keptRow({ what, why, cause }: Kept): HTMLElement {
-  const say = words();
-  const isWholeCanvas = cause === "not_shown" || cause === "forgotten";
-  const name = foreign(isWholeCanvas ? say.canvasChanges : what, "duddy-name");
-  return el("li", "", name, " ", foreign(cause ? say.keptBecause[cause] : why, "duddy-muted"));
 }

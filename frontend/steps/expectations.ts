@@ -5,16 +5,24 @@ import { feedsOf, inputOf, linkFact } from "../graph/links.js";
 import { follow, idsOf } from "../graph/paths.js";
 import { type PropertyName, sameProperty } from "../graph/properties.js";
 import { matchesReading } from "../graph/reading.js";
-import { graphAt, graphKey, keyOf, nameOf, titleOf, typeOf, type Vertex } from "../graph/vertex.js";
+import {
+  graphAt,
+  graphKey,
+  keyOf,
+  labelOf,
+  nameOf,
+  titleOf,
+  typeOf,
+  type Vertex,
+} from "../graph/vertex.js";
 import { isPanel, widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun, runClock } from "../hooks/seeds.js";
 import { type Changes, factChanges, type NetChanges } from "../journal/changes.js";
 import { type Fact, type FactKey, propertyFacts, sameFact } from "../journal/facts.js";
-import { describeFact } from "../undo/judge.js";
-import { describeLink } from "../undo/judge-links.js";
+import { type Named, namedFact, namedInput, namedLink } from "../undo/named.js";
 import type { Expectation, NodeId } from "../wire.js";
-import { stale } from "./failure.js";
+import { type StepFailure, stale } from "./failure.js";
 
 export interface PlanSoFar {
   made: Record<string, string>;
@@ -35,7 +43,7 @@ export function checkExpectations(expectations: Expectation[], plan: PlanSoFar):
       throw stale(`Node #${ids.join(":")} was deleted`);
     }
     const miss = vertex && missOf(expectation, vertex, plan);
-    if (miss) throw stale(miss);
+    if (miss) throw miss;
   }
 }
 
@@ -50,7 +58,7 @@ export function checkOverwrites({ nodes, links }: Changes, { net }: PlanSoFar): 
       // A run moves seeds, and a script may have added a widget since.
       const isOwn = planned === undefined || (typeof old === "number" && runClock() > left.clock);
       if (isLayout || isOwn || sameFact(key, old, planned)) continue;
-      throw stale(`${describeFact(key, `${change.title} #${change.id}`)} was changed`);
+      throw changed(namedFact(key, { id: change.id, title: change.title, type: change.type }));
     }
   }
   for (const { graph, id, old, new: left } of links) {
@@ -58,12 +66,16 @@ export function checkOverwrites({ nodes, links }: Changes, { net }: PlanSoFar): 
     const isOnNewNode =
       old && [old.from, old.to].some((end) => net.nodes.get(keyOf(graph, end.id))?.made);
     if (where && old && isOnNewNode && !left && !net.link(graph, id)) {
-      throw stale(`${describeLink(where, old)} was changed`);
+      throw changed(namedLink(where, old));
     }
   }
 }
 
-function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string | undefined {
+function changed({ what, thing }: Named): StepFailure {
+  return stale(`${what} was changed`, thing);
+}
+
+function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): StepFailure | undefined {
   const { net, made, clock } = plan;
   const localId = (path: NodeId) => idsOf(path, made).at(-1);
   const left = net.nodes.get(vertex.key);
@@ -73,7 +85,7 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
   const compare = (key: FactKey, now: Fact, asProposed: boolean) => {
     const change = left?.facts[key];
     const holds = change ? sameFact(key, now, change.new) : asProposed || left?.made;
-    return holds ? undefined : `${describeFact(key, nameOf(vertex))} was changed`;
+    return holds ? undefined : changed(namedFact(key, labelOf(vertex)));
   };
   const compareProperty = (name: PropertyName, value: unknown) => {
     if (!vertex.node) return undefined;
@@ -88,7 +100,7 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
     case "identity": {
       const { birth, type } = left ?? { birth: expected.birth, type: expected.node_type };
       const same = birthAt(vertex.key) === birth && typeOf(vertex) === type;
-      return same ? undefined : `Node #${expected.node} was replaced by ${nameOf(vertex)}`;
+      return same ? undefined : stale(`Node #${expected.node} was replaced by ${nameOf(vertex)}`);
     }
     case "widget": {
       if (isPanel(vertex.node) || changedByRun(vertex, expected.name, clock)) return undefined;
@@ -117,15 +129,16 @@ function missOf(expected: Expectation, vertex: Vertex, plan: PlanSoFar): string 
       const isOwn = now
         ? isPlanned(now.id)
         : net.rewired.has(vertex.key) || !!left?.facts["sockets:inputs"];
-      const what = `The link into ${expected.name || "the input"} of ${nameOf(vertex)}`;
-      return asProposed || isOwn ? undefined : `${what} was changed`;
+      return asProposed || isOwn ? undefined : changed(namedInput(labelOf(vertex), expected.name));
     }
     case "feeds": {
       const known = new Set(expected.targets.map(({ node, input }) => `${localId(node)}/${input}`));
       const added = feedsOf(vertex).find(
         ({ to, input, link }) => !known.has(`${to.id}/${input.name}`) && !isPlanned(link.id),
       );
-      return added && `${nameOf(vertex)} was linked to ${added.input.name} of ${nameOf(added.to)}`;
+      if (!added) return undefined;
+      const what = `${nameOf(vertex)} was linked to ${added.input.name} of ${nameOf(added.to)}`;
+      return stale(what, { kind: "outputs", node: labelOf(vertex) });
     }
     case "position":
       return compareProperty("pos", expected.pos);

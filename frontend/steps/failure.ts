@@ -2,17 +2,19 @@ import { messageOf } from "../errors.js";
 import { maskSecrets } from "../graph/secrets.js";
 import { isScripted, type Vertex } from "../graph/vertex.js";
 import { buttonsOf } from "../graph/widgets.js";
-import type { Failure, ProblemKind } from "../wire.js";
+import type { Failure, ProblemKind, Remark, Thing } from "../wire.js";
 
 const LONGEST_QUOTE = 600;
 
 /** Thrown by a step that cannot take effect. Its message must quote no widget's text. */
 export class StepFailure extends Error {
   readonly kind: ProblemKind;
+  readonly remark: Remark | undefined;
 
-  constructor(kind: ProblemKind, message: string) {
+  constructor(kind: ProblemKind, message: string, remark?: Remark) {
     super(message);
     this.kind = kind;
+    this.remark = remark;
   }
 }
 
@@ -28,9 +30,13 @@ export function lacking({ node }: Vertex, kind: ProblemKind, message: string): S
   return new NotYet(kind, message + hint);
 }
 
-export function stale(what: string): StepFailure {
+export function stale(what: string, thing?: Thing): StepFailure {
   const next = "Read the canvas again and propose a new plan.";
-  return new StepFailure("stale", `${what} since the plan was proposed. ${next}`);
+  return new StepFailure(
+    "stale",
+    `${what} since the plan was proposed. ${next}`,
+    thing && { kind: "changed", thing },
+  );
 }
 
 export function noEffect(what: string): StepFailure {
@@ -41,7 +47,10 @@ export function noEffect(what: string): StepFailure {
 }
 
 export function failureOf(error: unknown): Failure {
-  if (error instanceof StepFailure) return { kind: error.kind, message: error.message };
+  if (error instanceof StepFailure) {
+    const { kind, message, remark } = error;
+    return { kind, message, ...(remark && { remark }) };
+  }
   const text = quoted(messageOf(error));
   return { kind: "step_failed", message: `A script in the page threw: ${text}` };
 }

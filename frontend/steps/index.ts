@@ -29,6 +29,7 @@ import {
   beginEdits,
   closeEntry,
   commitEdits,
+  entriesOf,
   voidEntry,
   yieldHistory,
 } from "../undo/history.js";
@@ -138,7 +139,7 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
     return { answer: "recalled", results, reloaded: !record || !!record.reloaded };
   });
 
-  link.answer("undo", ({ plan_id, workflow, first, by }) =>
+  link.answer("undo", ({ plan_id, workflow, first, only, by }) =>
     onWorkflow(workflow, async () => {
       if (by && !gate.isOpen(by)) return NOT_APPROVED;
       const record = findRecord(plan_id);
@@ -150,8 +151,8 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
       const undone = await undoFrom(
         plan_id,
         record,
-        new Undoable(plan_id, record, workflow, first),
-        first,
+        new Undoable(plan_id, record, workflow, only ?? first),
+        only ?? first,
       );
       stock.take();
       return undone;
@@ -197,9 +198,9 @@ async function undoFrom(
   plan: PlanId,
   record: PlanRecord,
   undoable: Undoable,
-  first: number,
+  which: number | number[],
 ): Promise<Reply> {
-  const steps = stepsFrom(record, first);
+  const steps = typeof which === "number" ? stepsFrom(record, which) : [];
   const run = runs.get(plan);
   run?.halt();
   const isWholeEntry = !beginEdits(plan) && run?.stepsInEntry === steps.length && !run.queued;
@@ -209,7 +210,8 @@ async function undoFrom(
   const changes = new NetChanges(undone.made).sum();
   if (!isEmpty(changes)) {
     const isWhole = steps.length === record.steps.length && report.kept.length === 0;
-    record.undos.push({ changes, isWhole });
+    const parts = Array.isArray(which) && report.kept.length === 0 && { steps: which };
+    record.undos.push({ changes, isWhole, ...parts });
     saveRecord(plan);
   }
   if (isWholeEntry && !breaks.wasDisturbed && report.kept.length === 0) voidEntry();
@@ -238,10 +240,13 @@ function followPlans(link: Link, stock: Stock): void {
   link.on("details", ({ review: { plan_id, effects } }) => {
     Object.assign(reviewed.get(plan_id) ?? {}, { effects });
   });
+  link.on("moved", ({ plan_id }) => reviewed.delete(plan_id));
   link.on("halt", ({ plan_id }) => runs.get(plan_id)?.halt());
   const follow = ({ progress: { plan_id, state, waiting } }: { progress: Progress }) => {
     if (UNFINISHED.includes(state)) {
-      if (waiting && runs.has(plan_id)) commitEdits();
+      const run = runs.get(plan_id);
+      if (waiting && run) commitEdits();
+      if (run) run.entriesAtRest = waiting ? entriesOf(plan_id) : undefined;
       return;
     }
     // Since the plan was judged, auto-queue may have been switched on, or a script woken a paid node.
@@ -295,7 +300,8 @@ function followWorkflows(link: Link): void {
     // Ctrl+Z, from the keyboard or the menu.
     abandonEntry();
     for (const [plan_id, run] of runs) {
-      if (run.workflow !== activeHandle()) continue;
+      // A plan that is paused stays so while the person takes back their own edits.
+      if (run.workflow !== activeHandle() || run.entriesAtRest === entriesOf(plan_id)) continue;
       haltPlan(plan_id);
       link.send({ type: "stop", plan_id });
     }

@@ -43,6 +43,8 @@ export class Run {
   queuedLast = false;
   /** How many of its steps are in the newest Ctrl+Z entry. */
   stepsInEntry = 0;
+  /** While it is paused: how many Ctrl+Z entries it has. */
+  entriesAtRest: number | undefined;
   readonly #id: PlanId;
   readonly #record: PlanRecord;
   readonly #soFar: PlanSoFar;

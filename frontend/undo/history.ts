@@ -20,6 +20,8 @@ interface Entry {
 }
 
 let entry: Entry | undefined;
+/** Whose edits follow each state in the history. */
+const owners = new WeakMap<object, string>();
 /** Where the graph stood at our last capture, unless the person has acted since. */
 let captured: { tracker: ChangeTracker; version: number } | undefined;
 
@@ -69,9 +71,15 @@ export function commitEdits(): void {
   const plain = ours.length === 1 && ours[0] === start && entry.top === below;
   if (plain || !history.constructor.graphEqual(start, history.activeState)) {
     queue.push(start);
+    owners.set(start, entry.owner);
     history.redoQueue.length = 0;
   }
   entry.top = queue.at(-1);
+}
+
+/** How many of `owner`'s entries Ctrl+Z has yet to take. */
+export function entriesOf(owner: string): number {
+  return tracker()?.undoQueue.filter((state) => owners.get(state) === owner).length ?? 0;
 }
 
 /** Someone else is about to act, and their edit must not join ours. */

@@ -5,7 +5,7 @@ import { ownStateOf } from "../edit/saved.js";
 import { piecesOf } from "../graph/furniture.js";
 import { sameJson } from "../graph/json.js";
 import { type End, type LinkFact, sameEnds, sameNode } from "../graph/links.js";
-import { graphAt, keyOf, pathOf } from "../graph/vertex.js";
+import { graphAt, keyOf } from "../graph/vertex.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun } from "../hooks/seeds.js";
 import {
@@ -17,8 +17,7 @@ import {
 } from "../journal/changes.js";
 import { type FactKey, parseKey, sameFact, socketsIn } from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
-import { describeFact } from "./judge.js";
-import { describeLink } from "./judge-links.js";
+import { labelIn, type Named, namedFact, namedGroup, namedLink, namedNode } from "./named.js";
 
 /** `altered`: it is neither as the plan left it nor as it was before. */
 export type Fate = "there" | "altered" | "gone";
@@ -30,7 +29,7 @@ export interface Item {
   needs: string[];
   /** Both need the ledger to be up to date. */
   fate(graph: LGraph): Fate;
-  name(graph: LGraph): string;
+  name(graph: LGraph): Named;
   graph: string;
   /** It only came with another, as a link that went with its node. */
   isIncidental?: boolean;
@@ -69,7 +68,8 @@ function live(graph: LGraph, node: { id: string; birth: number }): Sighting | un
 function nodeItems(change: NodeChange, net: NetChanges): Item[] {
   const { graph, id, title, made, removed, saved } = change;
   const node = nodeName(graph, change);
-  const name = (inside: LGraph) => `${live(inside, change)?.title ?? title} #${pathOf(inside, id)}`;
+  const name = (inside: LGraph) =>
+    namedNode(labelIn(inside, { ...change, title: live(inside, change)?.title ?? title }));
   const isLive = (inside: LGraph) => live(inside, change)?.type === change.type;
   if (made && removed) return [];
   if (made || removed) {
@@ -92,8 +92,8 @@ function nodeItems(change: NodeChange, net: NetChanges): Item[] {
       return sighting ? fate(sighting) : "gone";
     },
     name(inside) {
-      const label = `${title} #${pathOf(inside, id)}`;
-      return key === "state" ? label : describeFact(key, label);
+      const label = labelIn(inside, change);
+      return key === "state" ? namedNode(label) : namedFact(key, label);
     },
     spare({ nodes }) {
       const { saved: _, ...rest } = nodes.get(keyOf(graph, id)) ?? change;
@@ -179,7 +179,7 @@ function linkItem(input: string, changes: LinkChange[], net: NetChanges): Item |
       if (!left || has(left)) return "there";
       return old ? "altered" : "gone";
     },
-    name: (inside) => describeLink(inside, link),
+    name: (inside) => namedLink(inside, link),
     spare({ links }) {
       for (const { id } of changes) links.delete(keyOf(graph, String(id)));
     },
@@ -196,7 +196,7 @@ function groupItem({ graph, kind, id, old, new: left }: PieceChange): Item {
       const now = piecesOf(inside).find((it) => it[0] === kind && it[1] === id)?.[2];
       return !old && now?.title === left?.title ? "there" : between(now, [old, left]);
     },
-    name: () => `The group "${(left ?? old)?.title}"`,
+    name: () => namedGroup((left ?? old)?.title),
     spare: ({ pieces }) => void pieces.delete(key),
   };
 }

@@ -4,11 +4,12 @@ import type { LGraph } from "../comfy.js";
 import { socketFor } from "../edit/links.js";
 import { pairUp } from "../edit/sockets.js";
 import { type End, type LinkFact, sameEnds, sameNode, sameSource } from "../graph/links.js";
-import { graphKey, keyOf, pathOf } from "../graph/vertex.js";
+import { graphKey, keyOf } from "../graph/vertex.js";
 import type { NetChanges, NodeChange } from "../journal/changes.js";
 import { type Fact, type FactKey, socketsIn } from "../journal/facts.js";
 import { sameLink, sightingOf } from "../journal/ledger.js";
 import type { Kept } from "../wire.js";
+import { namedLink } from "./named.js";
 
 export interface Rewiring {
   /** A link that is in both moves, or gets its old look. */
@@ -20,11 +21,6 @@ export interface Rewiring {
 
 /** What undo does to a node: `folded` is one that stays inside a subgraph. */
 type Fate = (end: End) => "stays" | "goes" | "folded";
-
-export function describeLink(graph: LGraph, { to }: LinkFact): string {
-  const title = sightingOf(graph, to.id)?.title ?? "node";
-  return `The link into ${to.name || "the input"} of ${title} #${pathOf(graph, to.id)}`;
-}
 
 export function judgeLinks(
   graph: LGraph,
@@ -88,7 +84,11 @@ export function judgeLinks(
     const why = isChanged
       ? "It was changed after the plan."
       : "The node that fed it before is gone.";
-    linksKept.push({ what: describeLink(graph, link), why });
+    linksKept.push({
+      ...namedLink(graph, link),
+      why,
+      ground: isChanged ? "changed" : "source_gone",
+    });
     return false;
   });
   // A link that cannot go back to where it was stays where it is.

@@ -6,7 +6,7 @@ import { pairUp } from "../edit/sockets.js";
 import { piecesOf } from "../graph/furniture.js";
 import { sameJson } from "../graph/json.js";
 import type { End } from "../graph/links.js";
-import { graphKey, keyOf, type NodeVertex, nameOf, pathOf, vertexOf } from "../graph/vertex.js";
+import { graphKey, keyOf, labelOf, type NodeVertex, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
 import { changedByRun } from "../hooks/seeds.js";
@@ -21,7 +21,8 @@ import { type Sighting, sightingOf } from "../journal/ledger.js";
 import { isOfOtherVersion } from "../types/versions.js";
 import type { Kept } from "../wire.js";
 import { judgeLinks, type Rewiring } from "./judge-links.js";
-import { Inspector } from "./work.js";
+import { labelIn, namedDeletion, namedFact, namedGroup, namedNode } from "./named.js";
+import { Inspector, WIRED } from "./work.js";
 
 /** A node whose facts go back. */
 export interface Reset {
@@ -43,14 +44,7 @@ export interface Verdict extends Rewiring {
   kept: Kept[];
 }
 
-export const CHANGED = "It was changed after the plan.";
-
-export function describeFact(key: FactKey, node: string): string {
-  const { kind, name } = parseKey(key);
-  if (kind === "property") return `The ${name === "pos" ? "position" : name} of ${node}`;
-  if (kind === "setting") return `The property ${name} of ${node}`;
-  return `${kind === "sockets" ? "The " : ""}${name} of ${node}`;
-}
+const CHANGED = { why: "It was changed after the plan.", ground: "changed" } as const;
 
 /** The ledger must be up to date. */
 export function judge(graph: LGraph, net: NetChanges): Verdict {
@@ -108,7 +102,8 @@ class Judge {
     if (!sighting?.vertex.node) return;
     const { vertex } = sighting;
     const why = inspector.workOn(sighting, change);
-    if (why) this.#kept.push({ what: nameOf(vertex), why });
+    const ground = why === WIRED ? "wired" : "changed";
+    if (why) this.#kept.push({ ...namedNode(labelOf(vertex)), why, ground });
     else this.#remove.set(vertex.id, vertexOf(vertex.graph, sighting.vertex.node));
   }
 
@@ -120,8 +115,9 @@ class Judge {
       birthAt(keyOf(change.graph, change.id)) !== change.birth
     ) {
       this.#kept.push({
-        what: `The deletion of ${this.#nameOf(change)}`,
+        ...namedDeletion(labelIn(this.#graph, change)),
         why: "Another node has taken its id.",
+        ground: "id_taken",
       });
     } else {
       this.#revive.set(change.id, change);
@@ -156,7 +152,7 @@ class Judge {
       ) {
         wanted.set(key, old);
       } else if (!sameFact(key, now, old) && !isIncidental(key, change)) {
-        this.#kept.push({ what: describeFact(key, this.#nameOf(change)), why: CHANGED });
+        this.#kept.push({ ...namedFact(key, labelIn(this.#graph, change)), ...CHANGED });
         if (kind === "widget" && (old === undefined || left === undefined || name.includes(".")))
           inUse.push(name);
       }
@@ -196,14 +192,9 @@ class Judge {
       const isNewGroup =
         kind === "group" && !old && now?.title === left?.title && now?.color === left?.color;
       if (isNewGroup || sameJson(now, left)) return true;
-      if (kind === "group" && now)
-        this.#kept.push({ what: `The group "${now.title}"`, why: CHANGED });
+      if (kind === "group" && now) this.#kept.push({ ...namedGroup(now.title), ...CHANGED });
       return false;
     });
-  }
-
-  #nameOf({ id, title }: NodeChange): string {
-    return `${title} #${pathOf(this.#graph, id)}`;
   }
 }
 

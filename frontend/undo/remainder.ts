@@ -12,6 +12,7 @@ import {
   saveRecord,
   stepsFrom,
   type UndoRecord,
+  undoneSteps,
 } from "../journal/records.js";
 import type { Held, Kept, OnCanvas, PlanId, UndoReport, WorkflowHandle } from "../wire.js";
 import { fateOf, type Item, itemsOf } from "./items.js";
@@ -33,6 +34,13 @@ function netOf(record: PlanRecord, first = 0): NetChanges {
   const undos = record.undos.filter(({ isReverted }) => !isReverted);
   if (undos.some(({ isWhole }) => isWhole)) return new NetChanges();
   return new NetChanges([...changesOf(stepsFrom(record, first)), ...undos.map((it) => it.changes)]);
+}
+
+/** The same for some of its steps, whose parts are undone on their own. */
+function netOfParts(record: PlanRecord, only: number[]): NetChanges {
+  const wanted = new Set(only);
+  for (const step of undoneSteps(record)) wanted.delete(step);
+  return new NetChanges(changesOf(record.steps.filter(({ result }) => wanted.has(result.index))));
 }
 
 function remainderOf(record: PlanRecord) {
@@ -85,7 +93,8 @@ export function heldOn(workflow: WorkflowHandle, wasLoaded: boolean): Held[] {
     const remaining = later.add(plan_id, record);
     const there = remaining.flatMap(({ item, fate }) => (fate === "there" ? item : []));
     const on_canvas = share(there, remainderOf(record).total);
-    return { plan_id, on_canvas, can_undo: remaining.length > 0, is_placed: !!record.workflow };
+    const [can_undo, is_placed] = [remaining.length > 0, !!record.workflow];
+    return { plan_id, on_canvas, can_undo, is_placed, undone: undoneSteps(record) };
   });
 }
 
@@ -107,13 +116,19 @@ export class Undoable {
   readonly net: NetChanges;
   readonly #blocked: Blocked[];
 
-  constructor(plan: PlanId, record: PlanRecord, workflow: WorkflowHandle, first: number) {
+  /** `steps` is the first to take back, or lists them all. */
+  constructor(
+    plan: PlanId,
+    record: PlanRecord,
+    workflow: WorkflowHandle,
+    steps: number | number[],
+  ) {
     const later = new Later();
     for (const [other, its] of recordsOf(workflow)) {
       if (other === plan) break;
       later.add(other, its);
     }
-    this.net = netOf(record, first);
+    this.net = typeof steps === "number" ? netOf(record, steps) : netOfParts(record, steps);
     const all = itemsOf(this.net).map((item) => ({ item, by: later.blockersOf(item) }));
     this.#blocked = all
       .filter(({ by }) => by.length > 0)
@@ -129,8 +144,12 @@ export class Undoable {
       const graph = graphAt(item.graph);
       // A new node goes if what later plans did to it has come to nothing.
       if (!graph || (!item.spare && wasThere && fateOf(item) === "gone")) continue;
-      const what = item.name(graph);
-      waiting.set(what, { what, why: "A later plan changed it too.", cause: "later_plan" });
+      const named = item.name(graph);
+      waiting.set(named.what, {
+        ...named,
+        why: "A later plan changed it too.",
+        cause: "later_plan",
+      });
       for (const plan of by) plans.add(plan);
     }
     const others = kept.filter(({ what }) => !waiting.has(what));

@@ -7,7 +7,7 @@
 import type { LGraph } from "../comfy.js";
 import type { Manner } from "../edit/links.js";
 import { sameEnds } from "../graph/links.js";
-import { graphAt, nameOf, pathOf } from "../graph/vertex.js";
+import { graphAt, labelOf } from "../graph/vertex.js";
 import { withoutOrdering } from "../hooks/ordering.js";
 import { type Changes, isEmpty, type NetChanges } from "../journal/changes.js";
 import { type FactKey, sameFact } from "../journal/facts.js";
@@ -15,14 +15,24 @@ import { settleHandiwork } from "../journal/handiwork.js";
 import { Journal } from "../journal/journal.js";
 import { catchUp } from "../journal/ledger.js";
 import type { Kept, UndoReport } from "../wire.js";
-import { describeFact, isIncidental, judge, type Reset, type Verdict } from "./judge.js";
-import { describeLink } from "./judge-links.js";
+import { isIncidental, judge, type Reset, type Verdict } from "./judge.js";
+import {
+  labelIn,
+  type Named,
+  namedDeletion,
+  namedFact,
+  namedGroup,
+  namedLink,
+  namedNode,
+} from "./named.js";
 import { attempt, editsFor } from "./restore.js";
 
-const REFUSED = "The page would not take it back.";
+const REFUSED = { why: "The page would not take it back.", ground: "refused" } as const;
 const CUT_SHORT: Kept = {
   what: "The rest of the plan",
   why: "Another graph was loaded during the undo.",
+  thing: { kind: "rest" },
+  ground: "cut_short",
 };
 /** Scripts could undo the undo for ever. */
 const MOST_ROUNDS = 5;
@@ -115,7 +125,7 @@ class Undoing {
   }
 
   #report(verdicts: Verdict[], due: number): Undone {
-    const refused = verdicts.flatMap(itemsOf).map((what) => ({ what: what(), why: REFUSED }));
+    const refused = verdicts.flatMap(itemsOf).map((name) => ({ ...name(), ...REFUSED }));
     const kept = [...this.#kept.values(), ...verdicts.flatMap((it) => it.linksKept), ...refused];
     return { report: { restored: Math.max(due - refused.length, 0), kept }, made: this.#made };
   }
@@ -126,7 +136,7 @@ function hasWork({ remove, revive, resets, cut, tie, pieces }: Verdict): boolean
 }
 
 /** Each thing that a person would call a change of its own. */
-function itemsOf({ graph, remove, revive, resets, cut, tie, pieces }: Verdict): (() => string)[] {
+function itemsOf({ graph, remove, revive, resets, cut, tie, pieces }: Verdict): (() => Named)[] {
   const [cuts, ties] = [cut, tie].map((links) => new Map(links.map((link) => [link.id, link])));
   const moves = (link: (typeof cut)[number], others = cuts) => {
     const other = others?.get(link.id);
@@ -137,17 +147,16 @@ function itemsOf({ graph, remove, revive, resets, cut, tie, pieces }: Verdict): 
     ...tie.filter((link) => moves(link)),
   ];
   const sockets = new Map(rewired.map((link) => [`${link.to.id}/${link.to.name}`, link]));
-  const named = ({ id, title }: { id: string; title: string }) => `${title} #${pathOf(graph, id)}`;
   return [
-    ...remove.map((vertex) => () => nameOf(vertex)),
-    ...revive.map((change) => () => `The deletion of ${named(change)}`),
+    ...remove.map((vertex) => () => namedNode(labelOf(vertex))),
+    ...revive.map((change) => () => namedDeletion(labelIn(graph, change))),
     ...resets.flatMap((reset) =>
-      visibleKeys(reset).map((key) => () => describeFact(key, named(reset.change))),
+      visibleKeys(reset).map((key) => () => namedFact(key, labelIn(graph, reset.change))),
     ),
-    ...[...sockets.values()].map((link) => () => describeLink(graph, link)),
+    ...[...sockets.values()].map((link) => () => namedLink(graph, link)),
     ...pieces
       .filter(({ kind }) => kind === "group")
-      .map((it) => () => `The group "${(it.new ?? it.old)?.title}"`),
+      .map((it) => () => namedGroup((it.new ?? it.old)?.title)),
   ];
 }
 

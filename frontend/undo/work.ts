@@ -10,6 +10,8 @@ import { parseKey, sameFact } from "../journal/facts.js";
 import { handiworkOn } from "../journal/handiwork.js";
 import { type Sighting, sightingsIn } from "../journal/ledger.js";
 
+export const WIRED = "It was wired to another node after the plan.";
+
 export class Inspector {
   readonly #net: NetChanges;
   /** For each graph, the ids of the vertices with a link that the changes do not account for. */
@@ -36,8 +38,7 @@ export class Inspector {
       if (isTheirs && !sameFact(key, now, left) && isTheirs())
         return `Its ${name} was changed after the plan.`;
     }
-    if (this.#wiredIn(vertex.graph).has(vertex.id))
-      return "It was wired to another node after the plan.";
+    if (this.#wiredIn(vertex.graph).has(vertex.id)) return WIRED;
     if ([...byHand].some((field) => !field.startsWith("widget:"))) {
       return "Its properties were changed after the plan.";
     }

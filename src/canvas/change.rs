@@ -86,6 +86,10 @@ pub struct NodeLabel {
     pub title: String,
     #[serde(rename = "type")]
     pub node_type: String,
+    /// The title is only its type's, which the canvas has in the person's language.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub untitled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -178,8 +182,7 @@ impl fmt::Display for CanvasChange {
             Self::MoveNode { node, new: [x, y], .. } => write!(f, "move {node} to [{x}, {y}]"),
             Self::SetProperty { node, new, .. } => {
                 let property = serde_json::to_value(new).unwrap_or_default();
-                let name = property["name"].as_str().unwrap_or_default();
-                write!(f, "set the {name} of {node}: {}", brief(&property["value"]))
+                write!(f, "set the {} of {node}: {}", new.name(), brief(&property["value"]))
             }
             Self::Press { node, button } => write!(f, "press {button:?} of {node}"),
             Self::Reshape { node, added, removed } => {

@@ -27,6 +27,12 @@ impl NodeId {
         self.leaf().starts_with('+')
     }
 
+    /// The steps that make it and the subgraph nodes around it, outermost first.
+    pub fn makers(&self) -> impl Iterator<Item = usize> {
+        let planned = self.0.split(':').filter_map(|segment| segment.strip_prefix('+'));
+        planned.filter_map(|rest| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok())
+    }
+
     /// The subgraph node that holds it.
     pub fn parent(&self) -> Option<Self> {
         self.0.rsplit_once(':').map(|(parent, _)| Self::new(parent))

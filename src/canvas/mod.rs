@@ -16,6 +16,7 @@ pub mod op;
 pub mod price;
 pub mod problem;
 pub mod prompt;
+pub mod remark;
 pub mod secret;
 mod series;
 pub mod simulation;

@@ -197,6 +197,19 @@ pub enum Property {
     Mode(Mode),
 }
 
+impl Property {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Title(_) => "title",
+            Self::Color(_) => "color",
+            Self::Bgcolor(_) => "bgcolor",
+            Self::Size(_) => "size",
+            Self::Collapsed(_) => "collapsed",
+            Self::Mode(_) => "mode",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Expectation {
     pub node: NodeId,

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::remark::Remark;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Problem {
     /// Counts from 0.
@@ -12,6 +14,9 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub hint: Option<String>,
+    /// The same for the person.
+    #[serde(skip)]
+    pub remark: Option<Box<Remark>>,
 }
 
 /// Also the kinds that a step can fail with.
@@ -41,7 +46,7 @@ pub enum ProblemKind {
 
 impl Problem {
     pub fn new(step: usize, kind: ProblemKind, message: impl Into<String>) -> Self {
-        Self { step, kind, message: message.into(), hint: None }
+        Self { step, kind, message: message.into(), hint: None, remark: None }
     }
 
     #[must_use]

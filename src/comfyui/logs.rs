@@ -124,6 +124,13 @@ impl Logs {
             .collect()
     }
 
+    /// The latest warnings and errors from before `write` began to give news.
+    pub fn startup_troubles(&self, secrets: &Secrets) -> Vec<LogLine> {
+        let mut lines = self.read(Level::Warning, None, secrets);
+        lines.retain(|line| self.startup_end.is_none_or(|end| line.ts <= end));
+        lines.split_off(lines.len().saturating_sub(MOST_FROM_STARTUP))
+    }
+
     fn line(&self, level: Level, text: &str, secrets: &Secrets) -> Option<LogLine> {
         let text = shortened(secrets.mask(text).trim_end(), LONGEST_LINE);
         let (ts, source) = (self.last_write, self.source);

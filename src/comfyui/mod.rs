@@ -324,6 +324,11 @@ impl Comfy {
         heard.logs.read(least, contains, &heard.secrets)
     }
 
+    pub fn startup_troubles(&self) -> Vec<LogLine> {
+        let heard = lock(&self.0.heard);
+        heard.logs.startup_troubles(&heard.secrets)
+    }
+
     /// The errors of the pages' scripts, as [`Self::logs`] gives ComfyUI's.
     pub fn page_logs(&self, least: Level, contains: Option<&str>) -> Vec<LogLine> {
         let heard = lock(&self.0.heard);

@@ -13,7 +13,6 @@ use crate::plan::change::Change;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::PlanId;
 use crate::plan::policy::Policy;
-use crate::plan::token::Token;
 
 impl State {
     /// `None` if a plan of these changes must wait for Approve.
@@ -26,13 +25,17 @@ impl State {
 }
 
 impl Engine {
-    /// It takes the plan's token, so only the person can do it.
-    pub(super) fn approve_and_allow(&self, id: &PlanId, token: &Token) -> Result<()> {
+    /// `approve` takes the plan's token, so only the person can do it.
+    pub(super) fn approve_and_allow(
+        &self,
+        id: &PlanId,
+        approve: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let pack = self.shared.read(|it| it.with_details(id, |_, it| it.review.pack.clone()))?;
         let pack = pack.ok_or_else(|| {
             ErrorKind::InvalidRequest.because("This plan is not about one pack. Use Approve.")
         })?;
-        self.approve(id, token)?;
+        approve()?;
         self.change_allowances(|allowances| allowances.grant(pack, Timestamp::now()))
     }
 

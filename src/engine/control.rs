@@ -15,7 +15,7 @@ use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
 use crate::plan::policy::Policy;
 use crate::plan::review::{Pace, PlanState, Waiting};
-use crate::plan::token::Token;
+use crate::plan::token::{Digest, Token};
 
 const LONGEST_REASON: usize = 1000;
 
@@ -60,8 +60,21 @@ impl Engine {
         self.shared.flush().await.ok();
     }
 
+    /// The whole plan, as it was proposed.
     pub fn approve(&self, id: &PlanId, token: &Token) -> Result<()> {
+        self.approve_chosen(id, token, None, None)
+    }
+
+    /// With a `seal`, the plan as the choice of that seal leaves it.
+    pub(super) fn approve_chosen(
+        &self,
+        id: &PlanId,
+        token: &Token,
+        seal: Option<&Digest>,
+        reason: Option<String>,
+    ) -> Result<()> {
         self.shared.edit(|state| {
+            state.decide(id, token, seal, tidy(reason))?;
             let page = state.plan(id)?.page.clone();
             let by = page.as_ref().map(|page| page.id.label()).unwrap_or_default();
             state

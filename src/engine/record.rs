@@ -14,17 +14,18 @@ use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{NodeId, NodeIdentity, Rect};
 use crate::canvas::net::Net;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
+use crate::plan::choice::Decision;
 use crate::plan::error::Error;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Machine;
-use crate::plan::outcome::OnCanvas;
+use crate::plan::outcome::{Ending, OnCanvas};
 use crate::plan::policy::Policy;
 use crate::plan::proposal::OnFailure;
 use crate::plan::review::{Completeness, Fraction, Pace, PlanState, Progress, Review, Waiting};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
-pub const STOPPED: &str = "The person stopped it.";
+pub const STOPPED: &str = Ending::Stopped.sentence();
 
 pub type Refs = IndexMap<String, NodeIdentity>;
 
@@ -86,6 +87,15 @@ pub struct Remainder {
     pub fetched: BTreeMap<usize, Fetched>,
     /// The later plans that kept the last undo from taking back more.
     pub in_the_way: Vec<PlanName>,
+    pub undone: UndoneParts,
+}
+
+/// The steps of the parts that were undone on their own.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct UndoneParts {
+    /// As the page last said, since Ctrl+Z may bring them back.
+    pub edits: BTreeSet<usize>,
+    pub files: BTreeSet<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,6 +138,8 @@ pub struct Control {
     pub reserved: Vec<Rect>,
     /// The last step at which the graph runs. Auto-queue's run counts, though it is no step.
     pub last_run: Option<usize>,
+    /// It waits in another tab than the one that it was proposed in.
+    pub has_moved: bool,
     /// The packs whose allowances spared it from waiting.
     pub allowed_packs: BTreeSet<String>,
 }
@@ -227,6 +239,11 @@ impl Remainder {
         self.canvas.is_some_and(|canvas| canvas.records == Records::Undoable)
     }
 
+    /// Whether something that this step wrote or fetched is still there.
+    pub fn is_on_host(&self, step: usize) -> bool {
+        self.files.contains_key(&step) || self.fetched.contains_key(&step)
+    }
+
     pub fn exists(&self) -> bool {
         self.is_on_page() || !self.files.is_empty() || !self.fetched.is_empty()
     }
@@ -257,6 +274,8 @@ impl Plan {
             changes: Vec::new(),
             unplanned: Vec::new(),
             warnings: Vec::new(),
+            parts: Vec::new(),
+            decision: Decision::default(),
         }
     }
 
@@ -313,6 +332,11 @@ impl Plan {
             waiting_for: self.control.waiting_for.clone(),
             approved_by: course.approved_by.clone(),
             reject_reason: course.reason.clone(),
+            ending: course
+                .reason
+                .as_deref()
+                .filter(|_| state != PlanState::Rejected)
+                .and_then(Ending::of),
             failure: course.failure.clone(),
             failed_step: course
                 .failure
@@ -322,6 +346,7 @@ impl Plan {
             rollback: course.rollback.clone(),
             on_canvas: canvas.map(|canvas| canvas.on_canvas).or(untouched),
             can_undo: self.can_undo(),
+            undone: &self.remainder.undone.edits | &self.remainder.undone.files,
             in_the_way: self.remainder.in_the_way.clone(),
             undo_forgotten: canvas.is_some_and(|canvas| canvas.records == Records::Forgotten),
         }
@@ -344,6 +369,15 @@ impl Details {
     /// The refs whose nodes exist by now.
     pub fn resolved_refs(&self) -> impl Iterator<Item = (&String, NodeIdentity)> {
         self.refs.iter().filter_map(|(name, node)| Some((name, self.resolve(node)?)))
+    }
+
+    /// What later plans find under its refs. A node that was left out keeps its `+N`.
+    pub fn given_refs(&self) -> impl Iterator<Item = (String, NodeIdentity)> {
+        let declined = &self.review.decision.declined;
+        self.refs.iter().filter_map(|(name, node)| {
+            let is_left_out = node.id.makers().any(|step| declined.contains(&step));
+            Some((name.clone(), if is_left_out { node.clone() } else { self.resolve(node)? }))
+        })
     }
 
     /// The change with the real ids of the nodes that have been made by now.

@@ -247,11 +247,13 @@ impl State {
     /// A warning on what a step turned out to do.
     pub fn warn(&mut self, id: &PlanId, warning: Problem) {
         let is_news = |_: &Plan, Details { review, .. }: &Details| {
-            let alike = || review.warnings.iter().filter(|it| it.kind == warning.kind);
+            let alike = || {
+                review.warnings.iter().map(|it| &it.problem).filter(|it| it.kind == warning.kind)
+            };
             alike().count() < MOST_LATE_WARNINGS && alike().all(|it| it.message != warning.message)
         };
         if self.with_details(id, is_news).unwrap_or_default() {
-            self.revise(id, |details| details.review.warnings.insert(0, warning)).ok();
+            self.revise(id, |details| details.review.warnings.insert(0, warning.into())).ok();
         }
     }
 
@@ -286,6 +288,9 @@ impl State {
                 self.events.push(event_type, json!({"plan_id": id, "plan": Brief::of(plan)}));
             self.pages.send(plan.page.as_ref(), &event);
         }
+        if plan.gated && [before.state, state].contains(&PlanState::Proposed) {
+            self.tell_whereabouts();
+        }
         if state.has_ended() && !before.state.has_ended() {
             self.put_away(id);
         }
@@ -301,8 +306,7 @@ impl State {
     fn put_away(&mut self, id: &PlanId) {
         self.history.remove_actions(id);
         let refs = |plan: &Plan, details: &Details| {
-            let given = details.resolved_refs().map(|(name, node)| (name.clone(), node));
-            plan.handle().inspect(|handle| self.history.add_refs(handle, given.collect()));
+            plan.handle().inspect(|it| self.history.add_refs(it, details.given_refs().collect()));
         };
         if self.plan(id).is_ok_and(|plan| plan.cursor() > 0) {
             self.with_details(id, refs).ok();

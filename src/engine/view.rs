@@ -1,5 +1,7 @@
 //! A plan as agents and programs are told of it.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -9,6 +11,7 @@ pub use super::record::{Sequel, StepResult};
 use crate::canvas::graph::NodeId;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::plan::change::{Change, Effect, Effects};
+use crate::plan::choice::Decision;
 use crate::plan::id::{PlanId, PlanName, WorkflowHandle};
 use crate::plan::outcome::{OnCanvas, UndoReport};
 use crate::plan::review::{Fraction, Pace, PlanState, Waiting};
@@ -58,6 +61,11 @@ pub struct PlanView {
     pub changes: Vec<ChangeLine>,
     pub unplanned: Vec<ChangeLine>,
     pub warnings: Vec<Problem>,
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// The steps of the parts that the person has undone on their own.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub undone: BTreeSet<usize>,
     pub rollback: Option<UndoReport>,
     pub in_the_way: Vec<PlanName>,
     pub steps: Vec<Step>,
@@ -141,8 +149,10 @@ impl PlanView {
             refs: details.resolved_refs().map(|(name, node)| (name.clone(), node.id)).collect(),
             changes: details.review.changes.iter().map(line).collect(),
             unplanned: details.review.unplanned.iter().map(ChangeLine::of).collect(),
-            warnings: details.review.warnings.clone(),
-            rollback: plan.machine.course().rollback.clone(),
+            warnings: details.review.warnings.iter().map(|it| it.problem.clone()).collect(),
+            decision: details.review.decision.clone(),
+            undone: plan.progress().undone,
+            rollback: plan.machine.course().rollback.clone().map(UndoReport::for_agent),
             in_the_way: plan.remainder.in_the_way.clone(),
             steps: details.steps.clone(),
             results: details.results.clone(),

@@ -62,6 +62,10 @@ impl PageId {
 pub struct Workflow {
     pub handle: WorkflowHandle,
     pub name: String,
+    /// The same in every browser tab that has it open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub file: Option<String>,
 }
 
 /// A plan as another's status names it.

@@ -64,6 +64,10 @@ pub enum Event {
         report: UndoReport,
         remains: bool,
     },
+    /// Some parts were undone on purpose, and the others stand.
+    TakeBackPart {
+        report: UndoReport,
+    },
 }
 
 /// All that the machine remembers beside its state.
@@ -138,6 +142,11 @@ impl Machine {
         let mut refusal = None;
         self.0.handle_with_context(event, &mut refusal);
         refusal.map_or(Ok(()), |kind| Err(kind.because(self.explain(kind, event))))
+    }
+
+    /// Whether the token would approve the plan. It stays good.
+    pub fn check_token(&self, token: &Token, now: Timestamp) -> Result<()> {
+        self.clone().handle(&Event::Approve { token: token.clone(), by: String::new(), now })
     }
 
     pub fn course(&self) -> &Course {
@@ -301,10 +310,12 @@ impl Course {
                 (self.cursor, self.sent) = (*cursor, *cursor);
                 Handled
             }
+            Event::TakeBackPart { report } => {
+                self.rollback.get_or_insert_default().follow_with(report);
+                Handled
+            }
             Event::RollBack { report, remains } => {
-                let rollback = self.rollback.get_or_insert_default();
-                rollback.restored += report.restored;
-                rollback.kept.clone_from(&report.kept);
+                self.rollback.get_or_insert_default().follow_with(report);
                 if *remains && report.restored == 0 {
                     Handled
                 } else {

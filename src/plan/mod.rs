@@ -2,6 +2,7 @@
 
 pub mod allowance;
 pub mod change;
+pub mod choice;
 pub mod error;
 pub mod excess;
 pub mod gallery;
@@ -10,6 +11,7 @@ pub mod lenient;
 pub mod limits;
 pub mod machine;
 pub mod outcome;
+pub mod parts;
 pub mod policy;
 pub mod proposal;
 pub mod review;

@@ -1,13 +1,18 @@
 //! A plan as the page shows it: the part that is fixed at the proposal, and the part that moves.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::change::{Change, Effects};
+use super::choice::Decision;
 use super::id::{PlanId, PlanName, Workflow};
-use super::outcome::{Failure, OnCanvas, UndoReport};
+use super::outcome::{Ending, Failure, OnCanvas, UndoReport};
+use super::parts::Part;
 use crate::canvas::problem::Problem;
+use crate::canvas::remark::Remark;
 
 /// `title`, `summary`, `notes` and the captions are the agent's words; the rest is computed.
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -33,9 +38,28 @@ pub struct Review {
     pub unplanned: Vec<Change>,
     #[ts(as = "Vec<super::change::Effect>")]
     pub effects: Effects,
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Warning>,
+    pub parts: Vec<Part>,
+    /// Once it is approved, `changes`, `effects` and `warnings` are those of this.
+    pub decision: Decision,
     #[ts(type = "string")]
     pub proposed_at: Timestamp,
+}
+
+/// A warning for the agent, with what the person is told of it.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+pub struct Warning {
+    #[serde(flatten)]
+    pub problem: Problem,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub remark: Option<Box<Remark>>,
+}
+
+impl From<Problem> for Warning {
+    fn from(mut problem: Problem) -> Self {
+        Self { remark: problem.remark.take(), problem }
+    }
 }
 
 /// Whether a review has its steps, changes and warnings. A large one comes without.
@@ -80,12 +104,15 @@ pub struct Progress {
     pub waiting_for: Option<PlanName>,
     pub approved_by: Option<String>,
     pub reject_reason: Option<String>,
+    pub ending: Option<Ending>,
     pub failure: Option<Failure>,
     pub failed_step: Option<usize>,
     pub rollback: Option<UndoReport>,
     /// Absent if it has no edits of its own.
     pub on_canvas: Option<OnCanvas>,
     pub can_undo: bool,
+    /// The steps of the parts that were undone on their own.
+    pub undone: BTreeSet<usize>,
     /// The later plans that must be undone before the rest of it can, newest first.
     pub in_the_way: Vec<PlanName>,
     /// The browser has dropped its records of the plan's edits.
@@ -116,7 +143,7 @@ pub enum PlanState {
     RolledBack,
 }
 
-/// Why an approved plan is not moving.
+/// Why an approved plan is not moving, or why nobody sees one that waits for Approve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiting {

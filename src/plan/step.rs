@@ -59,6 +59,13 @@ impl Step {
         Caption { kind: self.kind.clone(), title: self.title.clone(), why: self.why.clone() }
     }
 
+    /// For a step that will never be applied.
+    pub fn forget_file_text(&mut self) {
+        if let Some(args) = self.args.as_object_mut() {
+            args.retain(|name, _| name != "content" && name != "patch");
+        }
+    }
+
     /// The step as it may be stored and shown: without keys, texts under secret names, and `secrets`.
     #[must_use]
     pub fn redacted(mut self, secrets: &HashSet<String>) -> Self {

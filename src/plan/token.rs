@@ -7,7 +7,7 @@ use sha2::{Digest as _, Sha256};
 use ts_rs::TS;
 
 /// A SHA-256, in hex.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS)]
 pub struct Digest(String);
 
 impl Digest {

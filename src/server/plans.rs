@@ -73,6 +73,11 @@ pub async fn list(Extension(caller): Who, Query(query): Query<Arguments>) -> Res
 /// Whatever is not the plan's own token is refused alike. No rule applies: this is the person's door.
 pub async fn approve(Extension(caller): Who, Path(id): Id, body: Result<Body>) -> Viewed {
     let body = body.map(|Body(body)| body).unwrap_or_default();
+    if ["choice", "declined", "amended", "seal"].iter().any(|field| !body[field].is_null()) {
+        let cause =
+            "This route approves a whole plan. Only the person chooses parts, in the toast.";
+        return Err(ErrorKind::Forbidden.because(cause));
+    }
     caller.engine.approve(&id, &Token::presented(body["token"].as_str().unwrap_or_default()))?;
     caller.answer(caller.engine.plan(&id)?)
 }

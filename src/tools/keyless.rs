@@ -29,6 +29,7 @@ impl Caller {
         view.steps.iter_mut().for_each(|step| step.args = json!({}));
         view.results.clear();
         view.warnings.clear();
+        (view.decision.amended, view.decision.reason) = (Vec::new(), None);
         withhold_error(&mut view.brief);
         Shown { view, withheld: Some(WITHHELD) }
     }

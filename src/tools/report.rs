@@ -5,7 +5,10 @@ use tokio::time::Instant;
 
 use super::{Caller, Output, Shown, fit};
 use crate::canvas::problem::ProblemKind;
+use crate::canvas::secret::TRUNCATED;
+use crate::canvas::simulation::Amendment;
 use crate::engine::view::{Brief, PlanView, Sequel, StepResult};
+use crate::plan::choice::Decision;
 use crate::plan::error::Result;
 use crate::plan::outcome::OnCanvas;
 use crate::plan::proposal::Proposal;
@@ -16,6 +19,10 @@ const FOLLOW_RUN: &str = "The run is queued. Call duddy_run_status with prompt_i
     sweep or a batch with plan_id.";
 const IN_THE_WAY: &str = "Later plans changed the same things, so it could not all be undone. If the \
     person wants those undone too, roll back each of `in_the_way` in that order, then this one.";
+const CHOSEN: &str = "The person left out the steps in `declined` and set the values in `amended` \
+    themselves; `reason` may say why. Do not propose those again unless they ask.";
+const PART_UNDONE: &str = "The person undid the steps in `undone` and kept the rest. Do not propose \
+    those again unless they ask.";
 
 impl Caller {
     /// Proposes, and unless a person must approve first, waits for the plan to end or to need the agent.
@@ -76,9 +83,17 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     if !view.in_the_way.is_empty() {
         answer["next"] = IN_THE_WAY.into();
     }
+    let Decision { declined, amended, reason } = view.decision;
+    let has_chosen = !declined.is_empty() || !amended.is_empty();
+    let is_part_undone = !view.undone.is_empty() && view.brief.state != PlanState::RolledBack;
+    let wishes = [(has_chosen, CHOSEN), (is_part_undone, PART_UNDONE)].into_iter();
+    let wishes = wishes.filter_map(|(holds, wish)| holds.then_some(wish));
+    answer["next"] =
+        Vec::from_iter(answer["next"].as_str().into_iter().chain(wishes)).join(" ").into();
     let outputs = outputs(view.results);
     let narration = view.steps.iter().enumerate().map(|(index, step)| {
         let why = step.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        let why = if declined.contains(&index) { " (left out)" } else { &why };
         format!("{}. {}{why}", index + 1, step.title.as_ref().unwrap_or(&step.kind))
     });
 
@@ -90,6 +105,15 @@ pub fn report(view: PlanView, offset: usize) -> Output {
     answer["unplanned"] = json!(lists.fit("unplanned", view.unplanned, 1200));
     answer["warnings"] = json!(lists.fit("warnings", view.warnings, 1200));
     answer["narration"] = json!(lists.fit("narration", narration.collect(), 1000));
+    answer["declined"] = json!(lists.fit("declined", Vec::from_iter(declined), 600));
+    answer["amended"] =
+        json!(lists.fit("amended", amended.into_iter().map(abridged).collect(), 1200));
+    if let Some(reason) = reason {
+        answer["reason"] = reason.into();
+    }
+    if !view.undone.is_empty() {
+        answer["undone"] = json!(lists.fit("undone", Vec::from_iter(view.undone), 600));
+    }
     if !outputs.is_empty() {
         answer["outputs"] = json!(lists.fit("outputs", outputs, 1200));
     }
@@ -105,6 +129,16 @@ pub fn report(view: PlanView, offset: usize) -> Output {
             format!("Left out: {cut}. Call duddy_plan_status with offset={offset}.").into();
     }
     Output::of(&answer)
+}
+
+/// `get_widget_text` reads a long text whole.
+fn abridged(mut amendment: Amendment) -> Amendment {
+    if let Value::String(text) = &mut amendment.value
+        && let Some((end, _)) = text.char_indices().nth(LONGEST_PROSE)
+    {
+        text.replace_range(end.., TRUNCATED);
+    }
+    amendment
 }
 
 /// What steps reported beyond the id of a new node, which `refs` has.
@@ -147,6 +181,10 @@ fn next(plan: &Brief) -> String {
             "The rest would now do more than was shown; see `warnings`. Ask the person to click \
              Approve again in ComfyUI (tab {page}), then call duddy_plan_status with wait_s."
         ),
+        (PlanState::Proposed, Some(_)) => format!(
+            "Nothing has changed yet, and its tab ({page}) is closed. Ask the person to open \
+             \"{workflow}\" in ComfyUI and review it there, then call duddy_plan_status with wait_s."
+        ),
         (PlanState::Proposed, _) => format!(
             "Nothing has changed yet. Ask the person to click Approve in ComfyUI (tab {page}), then \
              call duddy_plan_status with wait_s."
@@ -178,7 +216,8 @@ fn next(plan: &Brief) -> String {
                 .into()
         }
         (PlanState::Rejected, _) => {
-            "The person said no. Ask what they want; do not send it again.".into()
+            "The person said no. If `reject_reason` asks for a part or a change, send that; else ask \
+             what they want. Do not send it again as it is.".into()
         }
         (PlanState::Expired, _) => {
             "Nobody approved it in time. Ask before proposing it again.".into()
@@ -189,6 +228,9 @@ fn next(plan: &Brief) -> String {
         (PlanState::Failed, _) => {
             "Read `error`, and `rollback` for what was taken back; then propose a corrected plan."
                 .into()
+        }
+        (PlanState::Aborted, _) if plan.approved_by.is_none() => {
+            "It ended before it was approved; `reject_reason` says why. Ask before proposing it again.".into()
         }
         (PlanState::Aborted, _) => format!(
             "It was stopped with {} step(s) applied, which stay. Ask the person how to go on.",

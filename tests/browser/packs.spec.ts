@@ -2,7 +2,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
+import { approveUnseen } from "./reviewing.js";
 import { type Comfy, expect, Mcp, test } from "./support/index.js";
+import { ended } from "./support/plans.js";
 
 const packStep = (args: object) => ({ kind: "node_pack", args });
 const write = (path: string, content: string) => ({
@@ -103,6 +105,7 @@ test.describe("where only pack code waits", () => {
     comfy,
     mcp,
     page,
+    tab,
   }) => {
     const code = (word: string) =>
       `open(__file__ + ".ran", "w").write("${word}")\nraise SystemExit("gave up")\n`;
@@ -113,7 +116,8 @@ test.describe("where only pack code waits", () => {
     await expect(toast(page)).toContainText('write("shown")');
 
     await mcp.ok("node_pack", write("waits/__init__.py", code("later")));
-    expect(await approve(page, mcp, first)).toMatchObject({ state: "failed", error_kind: "stale" });
+    await approveUnseen(tab, first);
+    expect(await ended(mcp, first)).toMatchObject({ state: "failed", error_kind: "stale" });
     expect(existsSync(inPacks(comfy, "waits/__init__.py.ran"))).toBe(false);
 
     const second = await mcp.ok("node_pack", verify);
@@ -173,7 +177,8 @@ test.describe("in risky mode", () => {
     const before = await tab.snapshot();
     const proposal = await plan(mcp, NODE, packStep(replace("stale/a.py", "a", "b")));
     comfy.write("custom_nodes/stale/a.py", "a\nmine\n");
-    const failed = await approve(tab.page, mcp, proposal);
+    await approveUnseen(tab, proposal);
+    const failed = await ended(mcp, proposal);
     expect(failed).toMatchObject({ state: "failed", error_kind: "stale", cursor: 0 });
     expect(read(comfy, "stale/a.py")).toBe("a\nmine\n");
     expect(await tab.snapshot()).toEqual(before);

@@ -1,6 +1,7 @@
 // A plan lands on the page and the workflow that the agent was looking at, or nowhere.
 
 import type { Page } from "@playwright/test";
+import { approveUnseen } from "./reviewing.js";
 import { type Board, CHAIN, connect, create, remove, set, step, test } from "./support/board.js";
 import { expect } from "./support/index.js";
 
@@ -179,7 +180,8 @@ test.describe("an edit while the plan waits", () => {
       const plan = await board.plan(steps);
       await edit(board);
       const start = await board.state();
-      await approve(page);
+      await expect(toastOf(page)).toContainText("since this was proposed");
+      await approveUnseen(board.tab, plan);
       const view = await board.reaches(plan, { state: "failed", error_kind: "stale", cursor: 0 });
       expect(view.error).toMatch(names);
       expect(await board.state()).toEqual(start);

@@ -1,8 +1,11 @@
 /**
  * Random plans on random graphs: what precheck passes, the page applies as predicted, and undo
- * takes back. Even seeds add the test pack's scripted nodes. `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
+ * takes back. Even seeds add the test pack's scripted nodes. Two seeds of four wait, and random parts
+ * are left out, corrected, and undone first.
+ * `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
  */
 import { writeFileSync } from "node:fs";
+import { buttonOf, setSetting, toastOf } from "./reviewing.js";
 import { dice as plainDice } from "./support/dice.js";
 import { apply, create, type LiveNode, liveNodes, shownChanges, undo } from "./support/graphs.js";
 import { type Comfy, expect, LORA, type Mcp, type Tab, test } from "./support/index.js";
@@ -241,6 +244,43 @@ function checkFacts(before: LiveNode[], after: LiveNode[], told: Map<string, unk
   }
 }
 
+/** Unticks some parts, corrects some numbers and approves, as a person would. */
+async function chooseAtRandom({ page }: Tab, { below }: Dice): Promise<void> {
+  const toast = toastOf(page);
+  const approve = buttonOf(page, "Approve");
+  await expect(approve).toBeEnabled();
+  const unfold = (all: Element[]) => all.map((it) => it.setAttribute("open", ""));
+  await toast.locator(".duddy-shelf > details").evaluateAll(unfold);
+  const boxes = toast.locator(".duddy-row > input");
+  await expect(boxes.first()).toBeVisible();
+  for (const _ of [1, 2, 3, 4]) {
+    const box = boxes.nth(below(await boxes.count()));
+    await box.dispatchEvent("click");
+    if ((await toast.getByText("No part is left").count()) > 0) await box.dispatchEvent("click");
+    await expect(approve).toBeEnabled();
+  }
+  const pencils = toast.locator(".duddy-pencil:visible");
+  for (const pencil of (await pencils.all()).filter(() => below(2)).slice(0, 3)) {
+    await pencil.dispatchEvent("click");
+  }
+  await expect(toast.locator(".duddy-editor:empty")).toHaveCount(0);
+  for (const field of await toast.getByRole("spinbutton").all()) {
+    await field.press(below(2) ? "ArrowUp" : "ArrowDown");
+  }
+  await approve.click();
+}
+
+/** Undoes one part, if the plan has several. */
+async function undoAtRandom({ page }: Tab, { below }: Dice): Promise<void> {
+  const toast = toastOf(page);
+  await toast.locator(".duddy-body > details > summary").click();
+  await expect(toast.locator(".duddy-changes").first()).toBeVisible();
+  const buttons = await toast.getByRole("button", { name: /^Undo only this/ }).all();
+  if (buttons.length === 0) return;
+  await buttons[below(buttons.length)]?.dispatchEvent("click");
+  await expect(toast).toContainText(/taken back|kept/);
+}
+
 async function round(
   seed: number,
   tab: Tab,
@@ -258,7 +298,12 @@ async function round(
   expect(steps.length).toBeGreaterThan(5);
 
   const proposal = { title: "Random", pace: "instant", workflow, steps };
-  const plan = await ended(mcp, await mcp.ok("duddy_plan_workflow", proposal));
+  const chooses = seed % 4 >= 2;
+  await setSetting(tab.page, "Duddy.Plans.AskFirst", chooses);
+  const proposed = await mcp.ok("duddy_plan_workflow", proposal);
+  await setSetting(tab.page, "Duddy.Plans.AskFirst", false);
+  if (chooses) await chooseAtRandom(tab, random);
+  const plan = await ended(mcp, proposed);
   const story = steps.map((step, index) => `${index} ${JSON.stringify(step)}`).join("\n");
   const graph = before.map(({ id, type, parent }) => `${parent ? `${parent}:` : ""}${id} ${type}`);
   writeFileSync(
@@ -292,7 +337,8 @@ async function round(
   checkFacts(before, after, told);
 
   expect(await ended(mcp, plan)).toMatchObject({ on_canvas: "all", can_undo: true });
-  await undo(mcp, plan);
+  if (chooses) await undoAtRandom(tab, random);
+  if ((await ended(mcp, plan)).can_undo) await undo(mcp, plan);
   expect(await tab.snapshot()).toEqual(start);
 }
 

@@ -2,7 +2,8 @@
 
 import { AxeBuilder } from "@axe-core/playwright";
 import type { Locator, Page } from "@playwright/test";
-import { expect, type Mcp, test } from "./support/index.js";
+import { expect, type Mcp, type Tab, test } from "./support/index.js";
+import { tokens } from "./support/plans.js";
 
 /** Makes plans wait by ComfyUI's own setting, which unlike the server's mode needs no new boot. */
 export function askFirstInEachTest(): void {
@@ -23,6 +24,16 @@ export async function propose(mcp: Mcp, title: string, steps: Step[], more: obje
   const { workflow } = await mcp.ok("duddy_canvas_state");
   const plan = await mcp.ok("duddy_plan_workflow", { title, steps, workflow, ...more });
   return plan.plan_id as string;
+}
+
+export const partOf = (page: Page, name: string | RegExp) =>
+  toastOf(page).getByRole("checkbox", { name });
+
+/** As if the click had come before the toast could mark a conflict. */
+export async function approveUnseen(tab: Tab, plan: { plan_id: string }): Promise<void> {
+  const token = (await tokens(tab, plan)).at(-1);
+  const url = new URL(`/duddy/plan/${plan.plan_id}/approve`, tab.page.url());
+  await tab.page.request.post(url.href, { data: { token } });
 }
 
 export async function expectState(mcp: Mcp, plan_id: string, state: string): Promise<void> {

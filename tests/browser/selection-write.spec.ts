@@ -1,4 +1,5 @@
 /** Writing into the selection, at once or behind the gate. */
+import { approveUnseen } from "./reviewing.js";
 import { expect, LORA, test } from "./support/index.js";
 import { button, ended, step, toast } from "./support/plans.js";
 import {
@@ -220,7 +221,9 @@ test.describe("when plans wait for approval", () => {
     const [id] = await place(tab, prompt("a cat"));
     const { json } = await write(mcp, await choose(tab, mcp, id), "a dog");
     await textArea(tab).fill("my own words");
-    await button(tab, "Approve").click();
+    await expect(toast(tab).locator("del")).toContainText(["my"]);
+    await expect(button(tab, "Approve")).toBeDisabled();
+    await approveUnseen(tab, json);
     expect(await ended(mcp, json)).toMatchObject({ state: "failed", error_kind: "stale" });
     expect(await textOf(tab, id)).toBe("my own words");
   });

@@ -29,7 +29,11 @@ async def act(request):
     return web.Response()
 `;
 
-test.use({ setup: { files: { "custom_nodes/actor/__init__.py": ACTOR } } });
+const files = {
+  "custom_nodes/actor/__init__.py": ACTOR,
+  "custom_nodes/broken/__init__.py": "import no_such_module",
+};
+test.use({ setup: { files } });
 
 test.beforeEach(({ page }) => iconOf(page).click());
 
@@ -82,6 +86,7 @@ test("it follows the run and the log, and only while it is open", async ({ tab, 
   const { page } = tab;
   const sidebar = sidebarOf(page);
   await expect(sidebar).toContainText("Nothing is running.");
+  await expect(sidebar.getByRole("log")).toContainText("no_such_module");
   let steps = 0;
   await expect(async () => {
     await comfy.post(`/act/${++steps}`);

@@ -11,6 +11,7 @@ import {
   command,
   type Handmade,
   handmade,
+  partOf,
   propose,
   setSetting,
   step,
@@ -114,7 +115,12 @@ test("an edit", async ({ page, mcp }) => {
 
 test("a plan being approved", async ({ page, mcp }, info) => {
   await dress(page, {});
-  await propose(mcp, TEXT_TO_IMAGE.title, TEXT_TO_IMAGE.steps, { summary: TEXT_TO_IMAGE.summary });
+  const unwanted = [
+    step("create_node", { type: "PreviewImage", ref: "preview" }),
+    step("connect", { from_ref: "decode", to_ref: "preview" }),
+  ];
+  const { title, steps, summary } = TEXT_TO_IMAGE;
+  await propose(mcp, title, [...steps, ...unwanted], { summary });
   await settle(page);
 
   const frames: string[] = [];
@@ -123,7 +129,12 @@ test("a plan being approved", async ({ page, mcp }, info) => {
     writeFileSync(file, image);
     frames.push(file, String(ms));
   };
-  film(2500, await page.screenshot());
+  film(2000, await page.screenshot());
+  await partOf(page, "Preview Image").hover();
+  film(900, await page.screenshot());
+  await partOf(page, "Preview Image").uncheck();
+  await expect(buttonOf(page, "Approve")).toBeEnabled();
+  film(1600, await page.screenshot());
   await buttonOf(page, "Approve").hover();
   film(400, await page.screenshot());
 
@@ -149,6 +160,27 @@ test("a plan being approved", async ({ page, mcp }, info) => {
   film(3000, await page.screenshot());
   const script = join(import.meta.dirname, "film.py");
   execFileSync(process.env.PYTHON ?? "python3", [script, join(OUT, "approve.gif"), ...frames]);
+});
+
+test("a choice among parts", async ({ page, mcp }) => {
+  await dress(page, {});
+  const [after, , , , node_id] = await handmade(page, WORKFLOW);
+  const values = Object.entries({ sampler_name: "heun", steps: 50, cfg: 6 });
+  await propose(mcp, EDIT[0], [
+    step("create_node", { type: "LoraLoader", ref: "lora", widgets: { lora_name: LORA } }),
+    step("splice", { ref: "lora", after }),
+    ...values.map(([widget, value]) => step("set_widget", { node_id, widget, value })),
+  ]);
+  await partOf(page, "sampler_name").uncheck();
+  await buttonOf(page, "Change the value").nth(0).click();
+  await toastOf(page).getByRole("spinbutton").fill("30");
+  await page.evaluate((id) => {
+    const { widgets } = window.app.rootGraph.getNodeById(id);
+    widgets.find(({ name }: { name: string }) => name === "cfg").value = 7;
+  }, node_id);
+  await expect(buttonOf(page, "Apply anyway")).toBeVisible();
+  await page.mouse.move(700, 20);
+  await shoot(page, "parts", toastOf(page));
 });
 
 test("a failure", async ({ page, mcp }) => {

@@ -1,6 +1,7 @@
 //! The parts that decide: the state machine, the policy, settings, and what proposals may hold.
 
 mod allowance;
+mod choice;
 mod download;
 mod engine;
 mod history;
@@ -15,6 +16,7 @@ mod room;
 mod settings;
 mod tools;
 mod undo;
+mod whereabouts;
 mod world;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -21,7 +21,7 @@ use crate::variables;
 pub struct World {
     pub engine: Engine,
     pub folder: TempDir,
-    _silent: TcpListener,
+    silent: TcpListener,
 }
 
 pub struct Peer {
@@ -60,7 +60,16 @@ impl World {
         let to_pack = tokio::sync::mpsc::unbounded_channel().0;
         let engine =
             Engine::start(serde_json::from_value(facts).unwrap(), settings, to_pack).unwrap();
-        Self { engine, folder, _silent: silent }
+        Self { engine, folder, silent }
+    }
+
+    /// From now on ComfyUI answers with the catalog of the canvas tests.
+    pub fn serve_catalog(&self) {
+        let listener = self.silent.try_clone().unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+        let catalog = async || include_str!("../canvas/object_info.json");
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(catalog)).into_future());
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -122,7 +131,7 @@ impl World {
 }
 
 pub fn workflow() -> Value {
-    json!({"handle": "w", "name": "Portrait"})
+    json!({"handle": "w", "name": "Portrait", "file": "id/portrait.json"})
 }
 
 pub fn pack_step(args: Value) -> Value {
@@ -160,10 +169,14 @@ impl Peer {
         }
     }
 
+    pub async fn next(&mut self) -> Value {
+        serde_json::from_str(&self.frames.next().await.unwrap()).unwrap()
+    }
+
     /// The next frame of this type.
     pub async fn told(&mut self, frame_type: &str) -> Value {
         loop {
-            let frame: Value = serde_json::from_str(&self.frames.next().await.unwrap()).unwrap();
+            let frame = self.next().await;
             if frame["type"] == frame_type {
                 return frame;
             }

@@ -8,7 +8,7 @@ import { totalText } from "./price.js";
 export type Of<Kind extends What["kind"]> = Extract<What, { kind: Kind }>;
 
 /** In the order that they are shown. */
-const TOPICS = [
+export const TOPICS = [
   "deleted",
   "host",
   "files",
@@ -36,7 +36,7 @@ export interface Section {
   entries: Entry[];
 }
 
-const TONES: Record<Topic, Tone> = {
+export const TONES: Record<Topic, Tone> = {
   deleted: "danger",
   host: "danger",
   files: "change",

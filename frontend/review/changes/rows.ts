@@ -2,6 +2,7 @@
 
 import type { FileChange, Link, NodeLabel, What } from "../../wire.js";
 import { type Child, el, folded, foreign, icon, paged } from "../dom.js";
+import { inputName, numberOf, outputName, titleOf } from "../names.js";
 import { words } from "../words/index.js";
 import { abridged, diffSize, fileDiff, wordDiff } from "./diff.js";
 import { type Entry, hostPhrase, type Of } from "./digest.js";
@@ -25,7 +26,7 @@ export function row({ lead: { what }, along }: Entry): Row {
     case "delete_node":
       return nodeRow(what, lesser);
     case "set_value": {
-      const line = [node(what.node), " ", name(what.widget)];
+      const line = [node(what.node), " ", name(inputName(what.node, what.widget))];
       if (what.words.length > 0) return { line, below: [wordDiff(what.words)] };
       return {
         line: [
@@ -102,11 +103,11 @@ function nodeRow(what: Of<"add_node" | "delete_node">, lesser: What[]): Row {
 function detail(what: What): Child[] {
   switch (what.kind) {
     case "set_value":
-      return [name(what.widget), " ", abridged(valueText(what.new))];
+      return [name(inputName(what.node, what.widget)), " ", abridged(valueText(what.new))];
     case "set_property":
       return [name(words().properties[what.new.name]), " ", abridged(propertyText(what.new))];
     case "add_link":
-      return [name(what.link.input), " ← ", ...source(what.link)];
+      return [name(inputName(what.link.to, what.link.input)), " ← ", ...source(what.link)];
     case "remove_link":
       return [icon("times"), " ", ...wire(what.link)];
     case "delete_node":
@@ -125,7 +126,7 @@ function linkLossRow({ link, cause }: Of<"remove_link">, successor: What | undef
   const old = el("del", "", ...origin(link));
   const now = el("ins", "", ...origin(successor.link));
   const change = el("span", "duddy-becomes", old, arrow(), now);
-  return { line: [node(link.to), " ", name(link.input), " ", change] };
+  return { line: [node(link.to), " ", name(inputName(link.to, link.input)), " ", change] };
 }
 
 function fileRow({ path, action, diff }: FileChange): Row {
@@ -214,18 +215,24 @@ function list<Item>(items: Item[], show: (item: Item) => Child[]): HTMLElement {
   return paged(el("ul", "duddy-details"), items, FIRST, (item) => el("li", "", ...show(item)));
 }
 
-/** A node that the plan makes has no number yet. */
-function node({ id, title }: NodeLabel): HTMLElement {
-  const number = !id.includes("+") && el("span", "duddy-id", ` #${id}`);
-  return el("span", "duddy-name", abridged(title, 80), number);
+function node(label: NodeLabel): HTMLElement {
+  const number = numberOf(label) && el("span", "duddy-id", numberOf(label));
+  return el("span", "duddy-name", abridged(titleOf(label), 80), number);
 }
 
 function source(link: Link): Child[] {
-  return [node(link.from), " ", name(link.output)];
+  return [node(link.from), " ", name(outputName(link.from, link.output, link.output_index))];
 }
 
 function wire(link: Link): Child[] {
-  const target = el("span", "duddy-becomes", "→ ", node(link.to), " ", name(link.input));
+  const target = el(
+    "span",
+    "duddy-becomes",
+    "→ ",
+    node(link.to),
+    " ",
+    name(inputName(link.to, link.input)),
+  );
   return [...source(link), " ", target];
 }
 

@@ -6,15 +6,24 @@ import { glide } from "../../hooks/glide.js";
 const MARGIN = 56;
 const ZOOM = { least: 0.1, most: 1 };
 
-/** Litegraph's own `animateToBounds` would centre on the window, which is partly under the toast. */
-export function bringIntoView([x, y, width, height]: Box, view: Box): void {
+/**
+ * Into whichever of `views` shows it largest. Litegraph's own `animateToBounds` would centre on the
+ * window, which is partly under the toast.
+ */
+export function bringIntoView([x, y, width, height]: Box, views: Box[]): void {
   const { canvas } = app;
+  const zoomIn = ([, , across, down]: Box) =>
+    Math.min(
+      (across - Math.min(MARGIN, across / 6)) / width,
+      (down - Math.min(2 * MARGIN, down / 3)) / height,
+      ZOOM.most,
+    );
+  const view = views.reduce((best, other) => (zoomIn(other) > zoomIn(best) ? other : best));
   const origin = canvas.canvas.getBoundingClientRect();
   const middle = { x: view[0] + view[2] / 2 - origin.left, y: view[1] + view[3] / 2 - origin.top };
-  const fitting = Math.min((view[2] - MARGIN) / width, (view[3] - 2 * MARGIN) / height);
   const { scale, offset } = canvas.ds;
   const from = { x: middle.x / scale - offset[0], y: middle.y / scale - offset[1], scale };
-  const zoom = Math.max(ZOOM.least, Math.min(fitting, ZOOM.most));
+  const zoom = Math.max(ZOOM.least, zoomIn(view));
   const to = { x: x + width / 2, y: y + height / 2, scale: zoom };
 
   glide((share) => {

@@ -6,7 +6,8 @@ import { shownWorkflow } from "../../hooks/workflow.js";
 import type { Change } from "../../wire.js";
 import type { Pointer } from "../changes/list.js";
 import { el } from "../dom.js";
-import { isUnfinished, type Plan } from "../plans.js";
+import { asChosen, isUnfinished, type Plan } from "../plans.js";
+import { words } from "../words/index.js";
 import { bringIntoView } from "./camera.js";
 import { type Palette, Pen } from "./pen.js";
 import { Scene } from "./scene.js";
@@ -22,15 +23,15 @@ interface Look {
 
 export class Preview implements Pointer {
   readonly #sheet = el("canvas", { className: "duddy duddy-preview", ariaHidden: "true" });
-  readonly #clearView: () => Box;
-  #shown: { plan: Plan; scene: Scene } | undefined;
+  readonly #clearViews: () => Box[];
+  #shown: { plan: Plan; changes: Change[]; language: string; scene: Scene } | undefined;
   #lit = new Set<Change>();
   #unhook: (() => void) | undefined;
   /** Read again only after a resize or a change of theme, since reading forces a layout. */
   #look: Look | undefined;
 
-  constructor(clearView: () => Box) {
-    this.#clearView = clearView;
+  constructor(clearViews: () => Box[]) {
+    this.#clearViews = clearViews;
   }
 
   get isShown(): boolean {
@@ -40,8 +41,10 @@ export class Preview implements Pointer {
   show(candidate: Plan | undefined): void {
     const plan =
       candidate?.review.details === "whole" && isWorthDrawing(candidate) ? candidate : undefined;
-    if (plan !== this.#shown?.plan) {
-      this.#shown = plan && { plan, scene: new Scene(plan.review.changes) };
+    const changes = plan ? asChosen(plan).changes : [];
+    const [shown, { language }] = [this.#shown, words()];
+    if (plan !== shown?.plan || changes !== shown?.changes || language !== shown.language) {
+      this.#shown = plan && { plan, changes, language, scene: new Scene(changes) };
       this.#lit.clear();
     }
     if (plan) {
@@ -60,7 +63,7 @@ export class Preview implements Pointer {
 
   goTo(changes?: Change[]): void {
     const extent = this.#shown?.scene.extent(changes);
-    if (extent) bringIntoView(extent, this.#clearView());
+    if (extent) bringIntoView(extent, this.#clearViews());
   }
 
   #hook(): () => void {

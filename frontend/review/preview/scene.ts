@@ -2,7 +2,9 @@
 
 import { app, type Box, type Pair } from "../../comfy.js";
 import type { Change, NodeId, What } from "../../wire.js";
+import type { Of } from "../changes/digest.js";
 import { propertyText, valueText } from "../changes/values.js";
+import { inputName, outputName, titleOf } from "../names.js";
 import { words } from "../words/index.js";
 import { around, Geometry, overlap, union } from "./geometry.js";
 import type { Pen, Run, Setting } from "./pen.js";
@@ -15,6 +17,7 @@ export class Scene {
   readonly #changes: Change[];
   readonly #geometry: Geometry;
   readonly #settings = new Map<NodeId, Setting[]>();
+  readonly #named = new Map<NodeId, Of<"add_node">>();
 
   constructor(changes: Change[]) {
     this.#changes = changes;
@@ -22,7 +25,7 @@ export class Scene {
     for (const { what } of changes) {
       if (what.kind !== "set_value" || !this.#geometry.isNew(what.node.id)) continue;
       const settings = this.#settings.get(what.node.id) ?? [];
-      settings.push([what.widget, valueText(what.new)]);
+      settings.push([inputName(what.node, what.widget), valueText(what.new)]);
       this.#settings.set(what.node.id, settings);
     }
   }
@@ -111,11 +114,27 @@ export class Scene {
     return edits && !this.#geometry.isNew(what.node.id);
   }
 
+  /** Looking names up is too slow to do for each frame. */
+  #asNamed(ghost: Of<"add_node">): Of<"add_node"> {
+    const { node, inputs, outputs } = ghost;
+    const named = this.#named.get(node.id) ?? {
+      ...ghost,
+      node: { ...node, title: titleOf(node) },
+      inputs: inputs.map((name) => inputName(node, name)),
+      outputs: outputs.map((name, index) => outputName(node, name, index)),
+    };
+    this.#named.set(node.id, named);
+    return named;
+  }
+
   #drawShape(pen: Pen, what: What, box: Box): void {
     const geometry = this.#geometry;
     switch (what.kind) {
       case "add_node":
-        pen.ghost(geometry.ghost(what.node.id) ?? what, this.#settings.get(what.node.id) ?? []);
+        pen.ghost(
+          this.#asNamed(geometry.ghost(what.node.id) ?? what),
+          this.#settings.get(what.node.id) ?? [],
+        );
         break;
       case "delete_node":
         pen.outline(box, "danger", { tint: 0.22 });
@@ -176,19 +195,16 @@ function centre([x, y, width, height]: Box): Pair {
 function tagLine(what: What): Run[] {
   switch (what.kind) {
     case "set_value": {
+      const widget = inputName(what.node, what.widget);
       if (what.words.length === 0) {
-        return becomes(
-          what.widget,
-          what.old === null ? "" : valueText(what.old),
-          valueText(what.new),
-        );
+        return becomes(widget, what.old === null ? "" : valueText(what.old), valueText(what.new));
       }
       const spansOf = (kind: string) => what.words.filter((span) => span.kind === kind);
       const textOf = (kind: string) =>
         spansOf(kind)
           .map(({ text }) => text.trim())
           .join(" … ");
-      return becomes(what.widget, textOf("removed"), textOf("added"));
+      return becomes(widget, textOf("removed"), textOf("added"));
     }
     case "set_property": {
       const old = what.old ? propertyText(what.old) : "";
@@ -197,7 +213,7 @@ function tagLine(what: What): Run[] {
     case "press":
       return [{ text: `▶ ${what.button}`, color: "add" }];
     case "add_node":
-      return [{ text: `+ ${what.node.title}`, color: "add" }];
+      return [{ text: `+ ${titleOf(what.node)}`, color: "add" }];
     case "delete_node":
       return [{ text: what.node.title, color: "danger", struck: true }];
     case "add_link":

@@ -1,8 +1,9 @@
 // Whether the page is connected, and the ways to connect an agent.
 
 import { duddyUrl, type Link } from "../../link.js";
-import { button, el, fill, folded, foreign } from "../dom.js";
+import { button, el, fill, folded } from "../dom.js";
 import { asksFirst } from "../settings.js";
+import { refusalText } from "../told.js";
 import { words } from "../words/index.js";
 import { copyable } from "./copyable.js";
 import { Guide } from "./guide.js";
@@ -15,7 +16,7 @@ export class Connection {
   readonly #link: Link;
   readonly #setUp: HTMLDetailsElement;
   readonly #state = el("p", "duddy-link");
-  readonly #explanation = el("p", "duddy-muted");
+  readonly #explanation = el("div", "duddy-muted");
   readonly #command = el("code", "duddy-command");
   readonly #keyOffer: HTMLElement;
 
@@ -43,7 +44,7 @@ export class Connection {
 
   update(): void {
     const say = words();
-    const { state, label, mode, waitsFor = [], message, version } = this.#link.status;
+    const { state, label, mode, waitsFor = [], kind, message, version } = this.#link.status;
     const facts = [label, version && `v${version}`].filter(Boolean).join(" · ");
     this.#state.dataset.link = state;
     fill(this.#state, say.connection[state], " ", el("span", "duddy-muted", facts));
@@ -51,7 +52,10 @@ export class Connection {
     const waits = approval
       ? say.approval[approval]
       : say.waitsFor(waitsFor.map((effect) => say.effects[effect]));
-    fill(this.#explanation, state === "connected" ? waits : foreign(message ?? ""));
+    fill(
+      this.#explanation,
+      ...(state === "connected" ? [waits] : message ? refusalText({ kind, message }) : []),
+    );
     this.guide.showMode();
   }
 

@@ -1,11 +1,12 @@
 // This workflow's plans, newest first, each with its changes, its outcome and its Undo.
 
-import type { PlanId } from "../../wire.js";
+import type { PlanId, Review } from "../../wire.js";
 import { tallyText } from "../changes/digest.js";
-import { changeList } from "../changes/list.js";
+import { ChangeList } from "../changes/list.js";
 import { button, el, fill, folded, foreign } from "../dom.js";
 import { offerUndo, outcome, stateIcon, stateText } from "../outcome.js";
-import type { Plan, Plans } from "../plans.js";
+import { Undoer } from "../parts/undoer.js";
+import { applied, type Plan, type Plans } from "../plans.js";
 import { words } from "../words/index.js";
 
 export class History {
@@ -48,9 +49,13 @@ class Item {
   readonly element: HTMLElement;
   readonly #plans: Plans;
   readonly #state = el("span", "duddy-item-state");
+  readonly #counts = el("span", "duddy-muted");
+  readonly #changes = el("div", "");
   readonly #outcome = el("div", "duddy-outcome");
   readonly #undo: HTMLButtonElement;
   readonly #undoBack: HTMLButtonElement;
+  /** Absent until it is unfolded. */
+  #list: { list: ChangeList; of: Review } | undefined;
 
   constructor(plan: Plan, plans: Plans) {
     const { review } = plan;
@@ -59,14 +64,11 @@ class Item {
     this.#undo = button(words().undo, () => plans.undo(plan));
     this.#undoBack = button("", () => plans.undo(plan, true), "duddy-undo-back");
     const title = foreign(review.title, "duddy-name");
-    const counts = el("span", "duddy-muted", tallyText(review));
-    const summary = el("span", "duddy-item-summary", title, counts, this.#state);
+    const summary = el("span", "duddy-item-summary", title, this.#counts, this.#state);
     const details = folded([summary], () => {
-      const changes = el("div", "", changeList(plan.review));
-      if (plan.review.details === "on_request") {
-        void plans.fetchDetails(plan).then(() => fill(changes, changeList(plan.review)));
-      }
-      return [changes];
+      this.#listChanges();
+      void plans.fetchDetails(plan).then(() => this.update());
+      return [this.#changes];
     });
     this.element = el("li", "duddy-item", details, this.#undo, this.#outcome, this.#undoBack);
   }
@@ -77,6 +79,15 @@ class Item {
     fill(this.#state, stateIcon(plan), " ", stateText(plan), " ", time);
     fill(this.#outcome, ...outcome(plan));
     offerUndo(plan, this.#plans, this.#undo, this.#undoBack);
+    fill(this.#counts, tallyText(applied(plan)));
+    if (this.#list?.of === plan.review) this.#list.list.update();
+    else if (this.#list) this.#listChanges();
+  }
+
+  #listChanges(): void {
+    const list = new ChangeList(new Undoer(this.plan, this.#plans));
+    this.#list = { list, of: this.plan.review };
+    fill(this.#changes, list.element);
   }
 }
 

@@ -11,6 +11,7 @@ const MOST_LINES = 500;
 export class Log {
   readonly element: HTMLElement;
   readonly #lines = el("div", "");
+  #fromStart = 0;
 
   constructor() {
     const say = words();
@@ -28,14 +29,21 @@ export class Log {
     this.element = el("section", "duddy-log-section", header, scroller);
   }
 
-  add({ ts, level, text }: LogLine): void {
-    const line = el("p", { title: new Date(ts).toLocaleTimeString() }, foreign(text));
-    line.dataset.level = level;
-    this.#lines.append(line);
-    if (this.#lines.childElementCount > MOST_LINES) this.#lines.firstElementChild?.remove();
+  add(line: LogLine): void {
+    this.#lines.append(lineOf(line));
+    const oldest = this.#lines.children[this.#fromStart];
+    if (this.#lines.childElementCount > this.#fromStart + MOST_LINES) oldest?.remove();
   }
 
-  clear(): void {
-    this.#lines.replaceChildren();
+  /** What went wrong as ComfyUI started stays, however much follows. */
+  start(lines: LogLine[]): void {
+    this.#lines.replaceChildren(...lines.map(lineOf));
+    this.#fromStart = lines.length;
   }
+}
+
+function lineOf({ ts, level, text }: LogLine): HTMLElement {
+  const line = el("p", { title: new Date(ts).toLocaleTimeString() }, foreign(text));
+  line.dataset.level = level;
+  return line;
 }

@@ -47,7 +47,6 @@ export function addSidebar(link: Link, plans: Plans): void {
   const subscribe = () => {
     if (!panel || link.status.state !== "connected") return;
     panel.connection.greet();
-    panel.log.clear();
     panel.run.update({ state: "idle" });
     link.send({ type: "list_plans" });
     link.send({ type: "follow", on: true });
@@ -77,6 +76,7 @@ export function addSidebar(link: Link, plans: Plans): void {
   link.on("standing", () => panel?.connection.update());
   link.on("agent_key", ({ key }) => panel?.connection.addKey(key));
   link.on("duddy.run.progress", ({ data }) => panel?.run.update(data as RunStatus));
+  link.on("start_up", ({ lines }) => panel?.log.start(lines));
   link.on("duddy.log.line", ({ data }) => panel?.log.add(data as LogLine));
   link.onStatus(() => {
     panel?.connection.update();

@@ -1,13 +1,25 @@
 // One plan in the toast. Its elements last as long as it is shown, so no click falls between two.
 
-import { shownWorkflow, showWorkflow } from "../../hooks/workflow.js";
-import type { Review } from "../../wire.js";
+import { showWorkflow } from "../../hooks/workflow.js";
+import type { Change, Review } from "../../wire.js";
 import { tally, tallyText } from "../changes/digest.js";
 import { transferText } from "../changes/fetching.js";
-import { caption, changeList, type Pointer } from "../changes/list.js";
-import { button, el, fill, folded, foreign, reveal } from "../dom.js";
-import { offerUndo, outcome, stepText } from "../outcome.js";
-import { isProposed, isUnfinished, type Plan, type Plans } from "../plans.js";
+import { ChangeList, caption, type Pointer } from "../changes/list.js";
+import { button, type Child, el, fill, folded, foreign, Memo, reveal } from "../dom.js";
+import { offerUndo, outcome, stepCounts, stepText } from "../outcome.js";
+import { Chooser } from "../parts/chooser.js";
+import { subjectsOf } from "../parts/items.js";
+import { Undoer } from "../parts/undoer.js";
+import {
+  applied,
+  asChosen,
+  isChoosable,
+  isProposed,
+  isShown,
+  isUnfinished,
+  type Plan,
+  type Plans,
+} from "../plans.js";
 import { words } from "../words/index.js";
 import type { Guard } from "./guard.js";
 
@@ -26,9 +38,11 @@ export class Card {
   readonly #plans: Plans;
   readonly #guard: Guard;
   readonly #pointer: Pointer;
-  readonly #tally = el("ul", "duddy-tally");
+  readonly #tally = new Memo(el("ul", "duddy-tally"));
+  readonly #counts = el("span", "duddy-muted");
+  readonly #choice = el("div", "");
   readonly #body = el("div", { className: "duddy-body", tabIndex: 0, role: "group" });
-  readonly #elsewhere: HTMLElement;
+  readonly #elsewhere = new Memo(el("div", "duddy-elsewhere"));
   readonly #bar = el("progress", "");
   readonly #step = el("p", "duddy-step");
   readonly #outcome = el("div", { className: "duddy-outcome", tabIndex: 0, role: "group" });
@@ -37,6 +51,7 @@ export class Card {
   readonly #allow: HTMLButtonElement;
   readonly #footer: HTMLElement;
   #bodyIsOpen: boolean | undefined;
+  #list: ChangeList | undefined;
 
   constructor(plan: Plan, plans: Plans, guard: Guard, pointer: Pointer) {
     const say = words();
@@ -45,23 +60,33 @@ export class Card {
     this.#plans = plans;
     this.#guard = guard;
     this.#pointer = pointer;
-    this.#elsewhere = elsewhere(plan);
     this.#body.ariaLabel = say.whatChanges;
     this.#reason.placeholder = say.reason;
     this.#reason.ariaLabel = say.reasonLabel;
-    this.#reason.onkeydown = ({ key, isComposing, repeat }) => {
-      if (key === "Enter" && !isComposing && !repeat) this.reject();
+    this.#reason.value = plan.draft.reason;
+    this.#reason.oninput = () => {
+      plan.draft.reason = this.#reason.value;
     };
+    this.#reason.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.isComposing || event.repeat) return;
+      event.preventDefault();
+      // After a choice, the reason is for that and not for a rejection.
+      if (plan.draft.isWhole) plans.reject(plan);
+      else this.#buttons.approve.focus();
+    };
+    const undo = (click: MouseEvent) =>
+      (!followsNext(plan) || guard.admits(click)) && plans.undo(plan);
     const approve = (click: MouseEvent) => guard.admits(click) && plans.approve(plan);
     this.#buttons = {
-      reject: action(say.reject, () => this.reject()),
+      reject: action(say.reject, () => plans.reject(plan)),
       approve: action(say.approve, approve, "duddy-primary"),
       stop: action(say.stop, () => plans.stop(plan)),
       next: button(say.next, () => plans.next(plan), "duddy-primary"),
-      undo: action(say.undoPlan, () => plans.undo(plan)),
+      undo: action(say.undoPlan, undo),
       undoBack: action("", () => plans.undo(plan, true)),
     };
     this.#buttons.approve.onpointerdown = () => guard.pressed();
+    this.#buttons.undo.onpointerdown = () => guard.pressed();
     const allow = (click: MouseEvent) => guard.admits(click) && plans.approve(plan, true);
     this.#allow = action(say.allowPack, allow, "duddy-allow");
     this.#allow.title = say.allowPackHelp(reveal(plan.review.pack ?? ""));
@@ -71,19 +96,16 @@ export class Card {
       "div",
       "duddy-card",
       el("h2", "", el("q", "", foreign(plan.review.title))),
-      this.#elsewhere,
-      this.#tally,
+      this.#elsewhere.element,
+      this.#tally.element,
       this.#outcome,
       this.#body,
+      this.#choice,
       this.#step,
       this.#bar,
       this.#footer,
       this.#allow,
     );
-  }
-
-  reject(): void {
-    this.#plans.reject(this.plan, this.#reason.value);
   }
 
   update(): void {
@@ -92,81 +114,111 @@ export class Card {
     const proposed = isProposed(plan);
     const underWay = isUnfinished(plan) && !proposed;
 
-    const shown = shownWorkflow();
-    const away = shown && review.workflow && shown.handle !== review.workflow.handle;
-    this.#elsewhere.hidden = !away || !(isUnfinished(plan) || progress.can_undo);
+    const away = !isShown(plan) && (isUnfinished(plan) || progress.can_undo);
+    const isClosed = proposed && progress.waiting === "workflow";
+    this.#elsewhere.element.hidden = !away;
+    this.#elsewhere.show([away, isClosed], () => elsewhere(review, isClosed));
 
     if (this.#bodyIsOpen !== proposed) this.#fillBody(proposed);
+    else this.#list?.update();
+    if (proposed) this.#showTally();
+    else fill(this.#counts, tallyText(applied(plan)));
+    this.#choice.hidden = !this.#choice.querySelector(":scope > :not([hidden])");
     fill(this.#outcome, ...outcome(plan));
 
     this.#bar.hidden = !underWay;
     this.#step.hidden = !underWay;
     if (underWay) {
-      const step = review.steps[progress.cursor];
+      const [done, total] = stepCounts(plan);
       const { within_step: within } = progress;
       const part = within?.total ? within.done / within.total : 0;
-      Object.assign(this.#bar, { max: review.step_count, value: progress.cursor + part });
+      Object.assign(this.#bar, { max: total, value: done + part });
       this.#bar.ariaLabel = stepText(plan);
-      fill(
-        this.#step,
-        el("span", "duddy-name", stepText(plan)),
-        " ",
-        transferText(within) ?? (step && caption(step)),
-      );
+      const transfer = transferText(within);
+      const about = transfer ? [transfer] : nextStep(plan);
+      fill(this.#step, el("span", "duddy-name", stepText(plan)), " ", ...about);
     }
 
     const { reject, approve, stop, next, undo, undoBack } = this.#buttons;
     for (const control of [this.#reason, reject, approve]) control.hidden = !proposed;
     approve.disabled = !this.#guard.isOpen || !this.#plans.canApprove(plan);
-    this.#allow.hidden = !proposed || review.pack === null;
+    this.#allow.hidden = !proposed || review.pack === null || !touchesPack(asChosen(plan));
     this.#allow.disabled = approve.disabled;
     stop.hidden = !underWay;
     next.hidden = !underWay || review.pace !== "step";
     // Unlike `disabled`, this keeps the keyboard focus on the button from step to step.
     next.ariaDisabled = String(progress.waiting !== "next");
     offerUndo(plan, this.#plans, undo, undoBack);
+    undo.disabled ||= followsNext(plan) && !this.#guard.isOpen;
     this.#footer.hidden = !isUnfinished(plan) && !progress.can_undo;
   }
 
   /** Once laid out: if some change is out of sight, the tally sums them all up at the top. */
   tallyIfLong(): void {
-    if (!this.#bodyIsOpen || !this.#tally.hidden) return;
-    const last = [...this.#body.querySelectorAll("[data-topic]")].at(-1);
+    const { element } = this.#tally;
+    if (!this.#bodyIsOpen || !element.hidden) return;
+    const last = [...this.#body.querySelectorAll("section[data-topic]")].at(-1);
     const end = this.#body.getBoundingClientRect().bottom;
     const cutOff = last !== undefined && last.getBoundingClientRect().bottom > end;
-    this.#tally.hidden = !cutOff || this.#tally.childElementCount < 2;
+    const isFolded = this.#body.querySelector(".duddy-shelf > details:not([open])") !== null;
+    element.hidden = !(cutOff || isFolded) || element.childElementCount < 2;
+  }
+
+  #showTally(): void {
+    const counts = tally(asChosen(this.plan));
+    this.#tally.show(counts, () =>
+      counts.map(({ text, tone, topic }) => {
+        const scroll = () => {
+          const section = this.#body.querySelector(`[data-topic="${topic}"]`);
+          section?.querySelector(":scope > details")?.setAttribute("open", "");
+          section?.scrollIntoView();
+        };
+        return el("li", "", button(text, scroll, `duddy-chip duddy-${tone}`));
+      }),
+    );
   }
 
   /** While the plan waits its changes are open. Afterwards they fold away behind their tally. */
   #fillBody(open: boolean): void {
-    const { review } = this.plan;
+    const { plan } = this;
+    const chooser = isChoosable(plan) ? new Chooser(plan, this.#plans) : undefined;
+    const list = () => {
+      const handling = chooser ?? new Undoer(plan, this.#plans);
+      this.#list = new ChangeList(handling, open ? this.#pointer : undefined);
+      return [this.#list.element];
+    };
     this.#bodyIsOpen = open;
+    this.#list = undefined;
     this.#body.classList.toggle("duddy-open", open);
-    this.#tally.hidden = true;
-    if (!open) {
-      const summary = el("span", "duddy-muted", tallyText(review));
-      fill(
-        this.#body,
-        folded([summary], () => [changeList(review)]),
-      );
-      return;
-    }
-    fill(this.#body, changeList(review, this.#pointer));
-    const chips = tally(review).map(({ text, tone, topic }) => {
-      const scroll = () => this.#body.querySelector(`[data-topic="${topic}"]`)?.scrollIntoView();
-      return el("li", "", button(text, scroll, `duddy-chip duddy-${tone}`));
-    });
-    fill(this.#tally, ...chips);
+    this.#tally.element.hidden = true;
+    fill(this.#choice, chooser?.summary);
+    fill(this.#body, ...(open ? list() : [folded([this.#counts], list)]));
   }
 }
 
-function elsewhere({ review: { workflow } }: Plan): HTMLElement {
+/** Undo takes the place of Next, so one click too many would land on it. */
+export function followsNext({ review, progress: { state } }: Plan): boolean {
+  return review.pace === "step" && (state === "done" || state === "failed");
+}
+
+function touchesPack({ effects }: Review): boolean {
+  return effects.includes("file") || effects.includes("code");
+}
+
+/** The nodes that it is about, and then the agent's words for it. */
+function nextStep({ review, progress: { cursor } }: Plan): Child[] {
+  const step = review.steps[cursor];
+  const isIts = (it: Change) => it.step === cursor || it.earlier_steps?.includes(cursor);
+  const subjects = subjectsOf(review.changes.filter(isIts)).join(" · ");
+  return [subjects && foreign(subjects, "duddy-name"), " ", step && caption(step)];
+}
+
+function elsewhere({ workflow }: Review, isClosed: boolean): Child[] {
   const say = words();
-  const notice = el("div", "duddy-elsewhere");
-  if (!workflow) return notice;
+  if (!workflow) return [];
   const go = button(say.goThere, async () => {
     if (!(await showWorkflow(workflow.handle))) go.replaceWith(say.workflowClosed);
   });
-  fill(notice, el("span", "", say.forWorkflow, foreign(workflow.name, "duddy-name")), go);
-  return notice;
+  const name = el("span", "", say.forWorkflow, foreign(workflow.name, "duddy-name"));
+  return [name, isClosed ? say.workflowClosed : go];
 }

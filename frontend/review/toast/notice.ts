@@ -1,7 +1,10 @@
-// What the toast says when the page cannot reach the server: pairing, a reload, or a refusal.
+// What the toast says with no plan of its own: pairing, a reload, a refusal, or another tab's plan.
 
 import type { Link, Status } from "../../link.js";
-import { button, el, foreign } from "../dom.js";
+import type { Elsewhere } from "../../wire.js";
+import { button, el, fill, foreign } from "../dom.js";
+import { draftOf } from "../parts/draft.js";
+import { refusalText } from "../told.js";
 import { words } from "../words/index.js";
 
 export interface Notice {
@@ -10,7 +13,7 @@ export interface Notice {
   element: HTMLElement;
 }
 
-export function noticeFor({ state, message = "" }: Status, link: Link): Notice | undefined {
+export function noticeFor({ state, kind, message = "" }: Status, link: Link): Notice | undefined {
   const say = words();
   switch (state) {
     case "unpaired":
@@ -21,12 +24,32 @@ export function noticeFor({ state, message = "" }: Status, link: Link): Notice |
       return { icon: "refresh", title: say.outdatedTitle, element };
     }
     case "refused": {
-      const element = card(el("p", "", foreign(message)));
+      const element = card(el("div", "", ...refusalText({ kind, message })));
       return { icon: "exclamation-triangle", title: say.refusedTitle, element };
     }
     default:
       return undefined;
   }
+}
+
+const MOST_LISTED = 3;
+
+/** For the plans that wait in other tabs for the workflow that this one shows. */
+export function elsewhereNotice(plans: Elsewhere[], link: Link): Notice | undefined {
+  const say = words().parts;
+  const rows = plans.slice(0, MOST_LISTED).flatMap(({ plan, page_label, is_deserted }) => {
+    const take = () => {
+      // It cannot be approved until the server has tried it on this tab's canvas.
+      draftOf(plan.plan_id).reset();
+      link.send({ type: "take_over", plan_id: plan.plan_id });
+    };
+    const title = el("h2", "", el("q", "", foreign(plan.title)));
+    if (!is_deserted) return [title, el("p", "duddy-muted", say.waitsIn(page_label))];
+    const offer = el("div", "duddy-footer", button(say.takeOver, take, "duddy-primary"));
+    return [title, el("p", "duddy-muted", say.deserted), offer];
+  });
+  const notice = { icon: "clone", title: say.elsewhereTitle, element: card(...rows) };
+  return plans.length > 0 ? notice : undefined;
 }
 
 function pairing(link: Link): HTMLElement {
@@ -39,12 +62,13 @@ function pairing(link: Link): HTMLElement {
     placeholder: say.pairCode,
     ariaLabel: say.pairCode,
   });
-  const refusal = el("p", { className: "duddy-danger", role: "alert" });
+  const refusal = el("div", { className: "duddy-danger", role: "alert" });
   const pair = el("button", "duddy-button duddy-primary", say.pair);
   const form = el("form", "duddy-footer", code, pair);
   form.onsubmit = async (event) => {
     event.preventDefault();
-    refusal.textContent = (await link.pair(code.value.trim())) ?? "";
+    const { kind, message } = (await link.pair(code.value.trim())) ?? {};
+    fill(refusal, ...(message ? refusalText({ kind, message }) : []));
   };
   return card(el("p", "", say.pairHelp), refusal, form);
 }

@@ -2,18 +2,19 @@
 
 import { onWorkflowShown } from "../../hooks/workflow.js";
 import type { Link } from "../../link.js";
-import type { Review } from "../../wire.js";
+import type { Elsewhere, Review } from "../../wire.js";
 import { tallyText } from "../changes/digest.js";
 import { el, fill, foreign, icon, iconButton, reveal } from "../dom.js";
 import { standing, stateIcon, stateText } from "../outcome.js";
+import { Watch } from "../parts/watch.js";
 import { isMoving, isProposed, isUnfinished, type Plan, type Plans } from "../plans.js";
 import { Preview } from "../preview/preview.js";
 import { onLanguageChange, words } from "../words/index.js";
 import { Aside } from "./aside.js";
-import { action, Card } from "./card.js";
+import { action, Card, followsNext } from "./card.js";
 import { Dock } from "./dock.js";
 import { Guard } from "./guard.js";
-import { type Notice, noticeFor } from "./notice.js";
+import { elsewhereNotice, type Notice, noticeFor } from "./notice.js";
 import { Queue } from "./queue.js";
 
 /** How long an outcome that needs no reading stays. */
@@ -23,11 +24,12 @@ export class Toast {
   readonly #link: Link;
   readonly #plans: Plans;
   readonly #queue: Queue;
+  readonly #watch: Watch;
   readonly #element = el("div", { className: "duddy duddy-toast", role: "dialog", tabIndex: -1 });
   readonly #announcer = el("div", { className: "duddy-spoken", role: "status" });
   readonly #dock = new Dock(this.#element);
   readonly #guard = new Guard(() => this.#render());
-  readonly #preview = new Preview(() => this.#dock.clearView());
+  readonly #preview = new Preview(() => this.#dock.clearViews());
   readonly #state = el("span", "duddy-state");
   readonly #place = el("span", "");
   readonly #content = el("div", "duddy-content");
@@ -35,6 +37,8 @@ export class Toast {
   #aside: Aside;
   #card: Card | undefined;
   #notice: Notice | undefined;
+  /** Of plans that wait in other tabs. It gives way to any plan of this one. */
+  #elsewhere: { plans: Elsewhere[]; notice: Notice | undefined } | undefined;
   #collapsed = false;
   #fading: number | undefined;
 
@@ -42,6 +46,7 @@ export class Toast {
     this.#link = link;
     this.#plans = plans;
     this.#queue = new Queue(plans);
+    this.#watch = new Watch(plans);
     this.#aside = new Aside(plans);
     this.#controls = this.#build();
     this.#element.dataset.duddy = "";
@@ -51,11 +56,15 @@ export class Toast {
       this.#queue.changed(plan, was);
       const isOutcome = plan === this.#queue.front && !isUnfinished(plan);
       if (plan.progress.state !== was || isOutcome) this.#announce(plan);
+      if (isOutcome && plan.progress.state !== was && followsNext(plan)) this.#guard.close();
       this.#render();
     });
+    plans.onShift((plan) => plan === this.#queue.front && this.#guard.close());
+    link.on("elsewhere", (frame) => this.#showElsewhere(frame.plans));
     let noticed = "";
     const notify = () => {
       const { state, message } = link.status;
+      if (state !== "connected") this.#elsewhere = undefined;
       // Between tries the link is `connecting`, which is no reason to repeat a dismissed notice.
       if (state !== "connecting" && noticed !== `${state} ${message}`) {
         noticed = `${state} ${message}`;
@@ -65,12 +74,13 @@ export class Toast {
     link.onStatus(notify);
     notify();
     onWorkflowShown(() => this.#render());
+    new ResizeObserver(() => this.#card?.tallyIfLong()).observe(document.body);
     onLanguageChange(() => {
       this.#aside = new Aside(plans);
       this.#controls = this.#build();
       this.#card = undefined;
       this.#notice &&= noticeFor(link.status, link);
-      this.#render();
+      this.#showElsewhere(this.#elsewhere?.plans ?? []);
     });
   }
 
@@ -89,7 +99,8 @@ export class Toast {
   }
 
   reject(): void {
-    if (this.#card && isProposed(this.#card.plan) && this.#guard.isOpen) this.#card.reject();
+    const plan = this.#card?.plan;
+    if (plan && isProposed(plan) && this.#guard.isOpen) this.#plans.reject(plan);
   }
 
   stop(): void {
@@ -118,7 +129,7 @@ export class Toast {
         iconButton("chevron-right", say.later, leaf(1)),
       ),
       undo: action(say.undoPlan, () => this.#card && this.#plans.undo(this.#card.plan)),
-      fit: iconButton("expand", say.showAll, () => this.#preview.goTo()),
+      fit: iconButton("expand", say.showAll, () => this.#fit()),
       collapse: iconButton("chevron-down", say.collapse, () => this.#collapse(!this.#collapsed)),
       dismiss: iconButton("times", say.dismiss, () => this.#dismiss()),
     };
@@ -127,6 +138,20 @@ export class Toast {
     this.#element.lang = say.language;
     this.#element.onkeydown = ({ key }) => key !== "Escape" || this.#escape();
     return controls;
+  }
+
+  #showElsewhere(plans: Elsewhere[]): void {
+    const notice = elsewhereNotice(plans, this.#link);
+    const { front } = this.#queue;
+    this.#elsewhere = { plans, notice };
+    if (notice && front && !isUnfinished(front)) this.#queue.dismiss(front);
+    if (notice) this.#announcer.textContent = `Duddy: ${notice.title}`;
+    this.#render();
+  }
+
+  #fit(): void {
+    if (this.#dock.hidesCanvas) this.#collapse(true);
+    this.#preview.goTo();
   }
 
   #escape(): void {
@@ -143,6 +168,7 @@ export class Toast {
   #dismiss(): void {
     if (this.#notice) this.#notice = undefined;
     else if (this.#queue.front) this.#queue.dismiss(this.#queue.front);
+    else this.#elsewhere = undefined;
     this.#render();
   }
 
@@ -156,10 +182,12 @@ export class Toast {
     const plan = this.#notice ? undefined : this.#queue.front;
     if (plan !== this.#card?.plan || plan?.review !== this.#card?.review) this.#change(plan);
     this.#preview.show(plan);
+    this.#watch.keepOn(plan);
     this.#fadeIfBrief(plan);
     this.#aside.show(plan && this.#queue.aside, plan);
 
-    if (this.#notice) this.#renderNotice(this.#notice);
+    const notice = this.#notice ?? (plan ? undefined : this.#elsewhere?.notice);
+    if (notice) this.#renderNotice(notice);
     else if (this.#card) this.#renderPlan(this.#card);
     else this.#dock.hide();
 

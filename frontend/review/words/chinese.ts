@@ -1,8 +1,11 @@
+import { parts, told } from "./chinese-review.js";
 import type { Words } from "./english.js";
 import { chineseGuide } from "./guide.js";
 
 export const chinese: Words = {
   language: "zh-Hans",
+  parts,
+  told,
 
   approve: "批准",
   allowPack: "允许此节点包一小时",
@@ -18,7 +21,7 @@ export const chinese: Words = {
   undo: "撤销",
   undoBack: (plans) => `撤销到此处（${plans} 个计划）`,
   reason: "理由（可选）",
-  reasonLabel: "拒绝的理由，将发送给智能体（可选）",
+  reasonLabel: "你的理由，将发送给智能体（可选）",
   collapse: "收起",
   expand: "展开",
   dismiss: "关闭",

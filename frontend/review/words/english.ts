@@ -1,7 +1,6 @@
+import { count, number } from "./counting.js";
+import { parts, told } from "./english-review.js";
 import { englishGuide } from "./guide.js";
-
-const number = (n: number) => n.toLocaleString("en");
-const count = (n: number, thing: string) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;
 
 /** For each kind of step that is one line, given what it acts on. */
 const deeds: Record<string, (subjects: string[]) => string> = {
@@ -14,6 +13,8 @@ export type Words = typeof english;
 
 export const english = {
   language: "en",
+  parts,
+  told,
 
   approve: "Approve",
   allowPack: "Allow this pack for an hour",
@@ -29,7 +30,7 @@ export const english = {
   undo: "Undo",
   undoBack: (plans: number) => `Undo back to here (${count(plans, "plan")})`,
   reason: "Reason (optional)",
-  reasonLabel: "Reason for rejecting, sent to the agent (optional)",
+  reasonLabel: "Your reason, sent to the agent (optional)",
   collapse: "Collapse",
   expand: "Expand",
   dismiss: "Dismiss",

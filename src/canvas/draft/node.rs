@@ -173,8 +173,8 @@ impl<'a> DraftNode<'a> {
     /// The person's node keeps the name that they know it by, or a rename could disguise a deletion.
     pub fn label(&self) -> NodeLabel {
         let title = self.original.map_or(&self.title, |original| &original.title).clone();
-        let id = self.id.clone();
-        NodeLabel { id, title, node_type: self.node_type.clone() }
+        let untitled = self.original.is_none() && self.spec.is_some_and(|it| it.title == title);
+        NodeLabel { id: self.id.clone(), title, node_type: self.node_type.clone(), untitled }
     }
 
     pub fn is_edge(&self) -> bool {

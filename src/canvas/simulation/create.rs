@@ -10,6 +10,7 @@ use crate::canvas::edit::{Model, NewNode, NodeName};
 use crate::canvas::graph::{NodeId, Widget};
 use crate::canvas::op::{Op, Property};
 use crate::canvas::problem::ProblemKind::{InvalidStep, UnknownNodeType};
+use crate::canvas::remark::Remark;
 use crate::canvas::specimen::{Mould, Recipe};
 use crate::canvas::value;
 
@@ -154,7 +155,10 @@ impl<'a> Simulation<'a> {
             self.warn(
                 UnknownNodeType,
                 message,
-                "Steps on this node are checked as they are applied.",
+                (
+                    "Steps on this node are checked as they are applied.",
+                    Remark::Uncatalogued { node_type: name.to_owned() },
+                ),
             );
             return Ok(DraftNode::bare(id, name, parent));
         }

@@ -9,6 +9,7 @@ use crate::canvas::edit::NodeName;
 use crate::canvas::nearest::quoted;
 use crate::canvas::op::{Op, Slot};
 use crate::canvas::problem::ProblemKind::{ConnectRejected, InvalidStep, UnknownSlot};
+use crate::canvas::remark::Remark;
 use crate::canvas::slot_type::fits;
 
 impl Simulation<'_> {
@@ -163,7 +164,8 @@ impl Simulation<'_> {
         let is_newer = target.original.is_none() && target.has_unknown_option();
         if fault.is_none() && is_newer && self.context.as_loading {
             let message = format!("{attempt} in a run: the workflow is for a newer version of it.");
-            self.warn(ConnectRejected, message, "Update ComfyUI, then import the workflow again.");
+            let hint = "Update ComfyUI, then import the workflow again.";
+            self.warn(ConnectRejected, message, (hint, Remark::Newer { node: target.label() }));
             return Ok(());
         }
         Err(match fault {

@@ -2,6 +2,7 @@
 //! changes that the person is shown, and the page's work with what it expects to find.
 
 mod aiming;
+mod amended;
 mod arrange;
 mod bundles;
 mod create;
@@ -32,6 +33,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
+pub use self::amended::Amendment;
 use self::placement::Placement;
 pub use self::undone::correct_for_undo;
 use super::aim::Steering;
@@ -44,6 +46,7 @@ use super::net::{Caused, Net};
 use super::op::{CanvasStep, Op};
 use super::price::PaidNode;
 use super::problem::{Problem, ProblemKind};
+use super::remark::{Remark, Thing};
 use super::specimen::{Moulds, Recipe, Specimens};
 use super::word_diff::WordDiffer;
 
@@ -79,6 +82,8 @@ pub struct Simulated {
     pub refs: IndexMap<String, NodeId>,
     /// Whether a step names a node by its id or by an earlier plan's ref.
     pub names_existing_nodes: bool,
+    /// The nodes that each step names.
+    pub named: BTreeMap<usize, Vec<NodeId>>,
     /// The types for which a fresh catalog entry might lift a problem or a warning.
     pub doubted_types: Vec<String>,
     /// The nodes that the page should make, so that another pass can tell more.
@@ -102,6 +107,9 @@ pub struct Simulation<'a> {
     skipped_a_step: bool,
     refs: IndexMap<String, names::Given>,
     names_existing_nodes: bool,
+    named: BTreeMap<usize, Vec<NodeId>>,
+    /// By step and widget.
+    amended: HashMap<(usize, String), Value>,
     doubted_types: IndexSet<String>,
     recipes: IndexSet<Recipe>,
     /// The last step that changed each node's links or values.
@@ -157,6 +165,8 @@ impl<'a> Simulation<'a> {
             skipped_a_step: false,
             refs: IndexMap::new(),
             names_existing_nodes: false,
+            named: BTreeMap::new(),
+            amended: HashMap::new(),
             doubted_types: IndexSet::new(),
             recipes: IndexSet::new(),
             touched: HashMap::new(),
@@ -249,6 +259,7 @@ impl<'a> Simulation<'a> {
             problems: self.problems,
             warnings: self.warnings,
             names_existing_nodes: self.names_existing_nodes,
+            named: self.named,
             doubted_types: self.doubted_types.into_iter().collect(),
             recipes: self.recipes.into_iter().collect(),
         }
@@ -293,6 +304,10 @@ impl<'a> Simulation<'a> {
         self.draft[key].label()
     }
 
+    fn widget_thing(&self, at: &Inlet) -> Thing {
+        Thing::Widget { node: self.label(at.node), name: at.input.clone() }
+    }
+
     fn id(&self, key: Key) -> NodeId {
         self.draft[key].id.clone()
     }
@@ -326,16 +341,32 @@ impl<'a> Simulation<'a> {
     }
 
     fn problem(&mut self, kind: ProblemKind, message: String, hint: impl Hint<'a>) -> Problem {
-        Problem { hint: hint.write(self), ..Problem::new(self.step, kind, message) }
+        let remark = hint.remark().cloned().map(Box::new);
+        Problem { hint: hint.write(self), remark, ..Problem::new(self.step, kind, message) }
     }
 }
 
 /// The next move for the agent: a sentence, or a [`Search`] that finds one.
 trait Hint<'a> {
     fn write(self, simulation: &mut Simulation<'a>) -> Option<String>;
+
+    fn remark(&self) -> Option<&Remark> {
+        None
+    }
 }
 
 struct Search<F>(F);
+
+/// For what a person may read too.
+impl<'a, H: Hint<'a>> Hint<'a> for (H, Remark) {
+    fn write(self, simulation: &mut Simulation<'a>) -> Option<String> {
+        self.0.write(simulation)
+    }
+
+    fn remark(&self) -> Option<&Remark> {
+        Some(&self.1)
+    }
+}
 
 impl Hint<'_> for &str {
     fn write(self, _: &mut Simulation) -> Option<String> {

@@ -63,6 +63,8 @@ impl Simulation<'_> {
         }
         self.expect_identity(key);
         self.work_on(key);
+        let id = self.id(key);
+        self.named.entry(self.step).or_default().push(id);
         Ok(key)
     }
 
@@ -167,6 +169,11 @@ impl Simulation<'_> {
             return given.key().ok_or(Refused);
         }
         if let Some(NodeIdentity { id, birth }) = self.context.refs.get(name) {
+            if id.makers().next().is_some() {
+                let message = format!("The ref `{name}` names a node that the person left out.");
+                let hint = "It was never made. Do without it, unless they ask for it.";
+                return Err(self.refuse(UnknownRef, message, hint));
+            }
             self.names_existing_nodes = true;
             let is_same =
                 |key: &Key| self.draft[*key].original.is_some_and(|it| it.birth == *birth);

@@ -9,6 +9,7 @@ use crate::canvas::nearest::quoted;
 use crate::canvas::problem::ProblemKind::{
     ConnectRejected, InvalidStep, InvalidValue, UnknownSlot,
 };
+use crate::canvas::remark::Remark;
 
 const MOST_NAMED: usize = 10;
 
@@ -21,7 +22,7 @@ impl Simulation<'_> {
                 "A link from {from} to {to} would close a cycle: {to} already feeds {from}."
             );
             let hint = "Disconnect the path back first, or feed a copy of the node (`copy_of`).";
-            _ = self.object(ConnectRejected, message, hint);
+            _ = self.object(ConnectRejected, message, (hint, Remark::Cycle { from, to }));
         }
         let mut touched: Vec<_> = self.touched.iter().map(|(key, step)| (*step, *key)).collect();
         touched.sort_unstable();
@@ -61,11 +62,12 @@ impl Simulation<'_> {
             return;
         }
         let receivers = draft.on_channel(Channel::Receiver, name).take(MOST_NAMED);
-        let receivers: Vec<_> = receivers.map(|key| self.label(key).to_string()).collect();
+        let receivers: Vec<_> = receivers.map(|key| self.label(key)).collect();
         if !receivers.is_empty() {
-            let (receivers, sender) = (receivers.join(", "), node.label());
-            let message = format!("{receivers} will lose its source, `{name}` of {sender}.");
-            self.warn(UnknownSlot, message, "Give it another source, or delete it too.");
+            let names = Vec::from_iter(receivers.iter().map(ToString::to_string)).join(", ");
+            let message = format!("{names} will lose its source, `{name}` of {}.", node.label());
+            let remark = Remark::Sourceless { node: node.label(), receivers };
+            self.warn(UnknownSlot, message, ("Give it another source, or delete it too.", remark));
         }
     }
 
@@ -79,7 +81,8 @@ impl Simulation<'_> {
                 "To keep the value, set `{CONTROL}` of node {} to \"fixed\".",
                 self.id(owner)
             );
-            self.warn(InvalidValue, message, &*hint);
+            let remark = Remark::Fleeting { thing: self.widget_thing(at) };
+            self.warn(InvalidValue, message, (&*hint, remark));
         }
     }
 
@@ -93,14 +96,16 @@ impl Simulation<'_> {
         let is_required = |name: &str| node.field(name).is_some_and(|field| !field.is_optional());
         let open = node.sockets().filter(|it| it.link.is_none() && !is_broadcast(broadcast, it));
         let open = open.map(|input| &input.name);
-        let open: Vec<_> = open.filter(|name| is_required(name) && !was_open(name)).collect();
+        let open: Vec<_> =
+            open.filter(|name| is_required(name) && !was_open(name)).cloned().collect();
         if !open.is_empty() && self.draft.runs(key) {
             let message =
-                format!("{} is left without a link into {}.", node.label(), quoted(open, ", "));
+                format!("{} is left without a link into {}.", node.label(), quoted(&open, ", "));
+            let remark = Remark::OpenInputs { node: node.label(), inputs: open };
             self.warn(
                 UnknownSlot,
                 message,
-                "It cannot run until each required input is connected.",
+                ("It cannot run until each required input is connected.", remark),
             );
         }
     }
@@ -125,7 +130,10 @@ impl Simulation<'_> {
             self.warn(
                 InvalidStep,
                 message,
-                "Only the values on the subgraph node itself are its own.",
+                (
+                    "Only the values on the subgraph node itself are its own.",
+                    Remark::Shared { node: self.label(parent), others },
+                ),
             );
         }
     }

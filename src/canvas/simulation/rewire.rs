@@ -6,6 +6,7 @@ use super::{Checked, Simulation};
 use crate::canvas::draft::{Inlet, Key, Outlet};
 use crate::canvas::edit::NodeName;
 use crate::canvas::problem::ProblemKind::ConnectRejected;
+use crate::canvas::remark::Remark;
 use crate::canvas::slot_type::{fits, is_any};
 
 impl Simulation<'_> {
@@ -75,7 +76,12 @@ impl Simulation<'_> {
                     let (node, target) = (self.label(key), self.label(to.node));
                     let message =
                         format!("Nothing that feeds {node} fits `{}` of {target}.", to.input);
-                    self.warn(ConnectRejected, message, "That input is left without a link.");
+                    let remark = Remark::OpenInputs { node: target, inputs: vec![to.input] };
+                    self.warn(
+                        ConnectRejected,
+                        message,
+                        ("That input is left without a link.", remark),
+                    );
                 }
             }
         }

@@ -8,6 +8,7 @@ use crate::canvas::draft::{Draft, Inlet, Key};
 use crate::canvas::graph::{Reading, Widget};
 use crate::canvas::nearest::{nearest, quoted};
 use crate::canvas::problem::ProblemKind::{InvalidValue, MissingModel, UnknownWidget};
+use crate::canvas::remark::Remark;
 use crate::canvas::series;
 use crate::canvas::value::{self, brief};
 
@@ -58,25 +59,27 @@ impl Simulation<'_> {
         for (name, given) in fields.iter().filter(|(name, it)| old.get(*name) != Some(it)) {
             if !old.is_empty() && !old.contains_key(name) && !self.context.as_loading {
                 let message = format!("{widget} has no field `{name}`, so nothing may read it.");
-                self.warn(InvalidValue, message, &*nearest(name, old.keys()));
+                let remark = Remark::Unread { node: self.label(at.node), name: name.clone() };
+                self.warn(InvalidValue, message, (&*nearest(name, old.keys()), remark));
             }
             let wanted = match (old.get(name), given) {
                 (Some(Value::Bool(_)), Value::String(_) | Value::Number(_)) => "true or false",
                 (Some(Value::Number(_)), Value::String(_) | Value::Bool(_)) => "a number",
                 (_, Value::String(file)) if value::is_model_file(file) => {
-                    self.check_model(&widget, name, file)?;
+                    self.check_model(at, &widget, name, file)?;
                     continue;
                 }
                 _ => continue,
             };
             let message = format!("`{name}` in {widget} takes {wanted}.");
-            self.object(InvalidValue, message, &*format!("Send {wanted}."))?;
+            let remark = Remark::Unsuited { thing: self.widget_thing(at), value: name.clone() };
+            self.object(InvalidValue, message, (&*format!("Send {wanted}."), remark))?;
         }
         Ok(())
     }
 
     /// A field called `lora` takes what inputs called `lora` or `lora_name` list.
-    fn check_model(&mut self, widget: &str, field: &str, file: &str) -> Checked {
+    fn check_model(&mut self, at: &Inlet, widget: &str, field: &str, file: &str) -> Checked {
         if self.coming_models.contains(file) {
             return Ok(());
         }
@@ -95,10 +98,11 @@ impl Simulation<'_> {
         let has =
             |options: &_| spellings.iter().any(|it| indexmap::IndexSet::contains(options, it));
         let shown = brief(&file.into());
+        let remark = Remark::MissingFile { thing: self.widget_thing(at), file: shown.clone() };
         let Some(&(node_type, _, options)) = alike.first() else {
             if !lists().any(|(_, _, options)| has(options)) {
                 let message = format!("No node type lists the model {shown} of {widget}.");
-                self.warn(MissingModel, message, "A run fails if it is not installed.");
+                self.warn(MissingModel, message, ("A run fails if it is not installed.", remark));
             }
             return Ok(());
         };
@@ -107,6 +111,10 @@ impl Simulation<'_> {
         }
         self.doubted_types.insert(node_type.name.clone());
         let hint = Search(|_: &Draft| nearest(file, options.iter().filter_map(value::text)));
-        self.object(MissingModel, format!("The model {shown} for {widget} is not installed."), hint)
+        self.object(
+            MissingModel,
+            format!("The model {shown} for {widget} is not installed."),
+            (hint, remark),
+        )
     }
 }

@@ -11,6 +11,7 @@ use crate::canvas::graph::{Reading, Widget};
 use crate::canvas::nearest::nearest;
 use crate::canvas::op::Op;
 use crate::canvas::problem::ProblemKind::{InvalidValue, UnknownWidget};
+use crate::canvas::remark::Remark;
 use crate::canvas::secret::{REDACTED, is_secret_name, redact};
 use crate::canvas::specimen::{Recipe, Specimen};
 use crate::canvas::value;
@@ -91,7 +92,8 @@ impl<'a> Simulation<'a> {
                 return Err(self.refuse(UnknownWidget, message, &*hint));
             }
             let message = format!("{label} has no button `{name}` unless its own script adds one.");
-            self.warn(UnknownWidget, message, "The step fails if the page finds none.");
+            let remark = Remark::Unlisted { node: label.clone(), name: name.to_owned() };
+            self.warn(UnknownWidget, message, ("The step fails if the page finds none.", remark));
         }
         self.touch(key);
         self.draft[key].stirring.is_pressed = true;
@@ -130,7 +132,8 @@ impl<'a> Simulation<'a> {
         let is_new = node.original.is_none();
         if old.is_none() && !is_new {
             let message = format!("{label} has no property `{name}`, so nothing may read it.");
-            self.warn(UnknownWidget, message, &*nearest(&name, names()));
+            let remark = Remark::Unread { node: label.clone(), name: name.clone() };
+            self.warn(UnknownWidget, message, (&*nearest(&name, names()), remark));
         }
         let new = match old.as_ref().and_then(Reading::value).filter(|_| !self.context.as_loading) {
             Some(Value::Bool(_)) => value::boolean(given).map(Value::Bool),

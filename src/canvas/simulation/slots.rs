@@ -6,6 +6,7 @@ use crate::canvas::draft::{Draft, DraftNode, Inlet, Key, Outlet, Role, Socket, S
 use crate::canvas::nearest::{likely, nearest, quoted};
 use crate::canvas::op::Slot;
 use crate::canvas::problem::ProblemKind::{self, ConnectRejected, UnknownSlot};
+use crate::canvas::remark::Remark;
 use crate::canvas::series;
 use crate::canvas::slot_type::{ANY, fits, is_any};
 
@@ -168,7 +169,8 @@ impl Simulation<'_> {
             || node.is_scripted() && self.touched.contains_key(&key) && !is_slip()
         {
             let message = format!("{label} has no {what} `{name}` unless its own script adds one.");
-            self.warn(kind, message, "The step fails if the page finds none.");
+            let remark = Remark::Unlisted { node: label, name: name.clone() };
+            self.warn(kind, message, ("The step fails if the page finds none.", remark));
             return Ok(name);
         }
         let message = match what {

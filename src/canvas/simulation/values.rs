@@ -8,6 +8,7 @@ use crate::canvas::draft::{CONTROL, Draft, Inlet};
 use crate::canvas::graph::Widget;
 use crate::canvas::nearest::nearest;
 use crate::canvas::problem::ProblemKind::{InvalidValue, MissingModel};
+use crate::canvas::remark::{Remark, Thing};
 use crate::canvas::secret::REDACTED;
 use crate::canvas::value::{self, Fault, brief};
 
@@ -26,6 +27,17 @@ struct Attempt<'v> {
     value: &'v Value,
     shown: String,
     widget: String,
+    thing: Thing,
+}
+
+impl Attempt<'_> {
+    fn unsuited(&self) -> Remark {
+        Remark::Unsuited { thing: self.thing.clone(), value: self.shown.clone() }
+    }
+
+    fn missing(&self) -> Remark {
+        Remark::MissingFile { thing: self.thing.clone(), file: self.shown.clone() }
+    }
 }
 
 impl Verdict {
@@ -46,6 +58,7 @@ impl Simulation<'_> {
             value,
             shown: if is_secret { REDACTED.into() } else { brief(value) },
             widget: format!("`{}` of {}", at.input, this.label(at.node)),
+            thing: this.widget_thing(at),
         };
         if value::has_marker(value) {
             let message = format!(
@@ -79,12 +92,14 @@ impl Simulation<'_> {
                 // Only some frontends round a float, and none snaps a promoted number.
                 let is_sure = matches!(domain, Domain::Int(_)) && inner == *at;
                 if let Some(snapped) = &snapped {
-                    let Attempt { shown, widget, .. } = attempt(self);
+                    let Attempt { shown, widget, thing, .. } = attempt(self);
                     let verb = if is_sure { "will" } else { "may" };
                     let message = format!(
                         "{shown} is off the step of {widget}; the page {verb} make it {snapped}."
                     );
-                    self.warn(InvalidValue, message, ());
+                    let remark =
+                        Remark::OffStep { thing, value: shown, nearest: snapped.to_string() };
+                    self.warn(InvalidValue, message, ((), remark));
                 }
                 let kept = snapped.filter(|_| is_sure).unwrap_or_else(|| sent.clone());
                 Ok(Verdict { sent, kept, vetted: true })
@@ -97,7 +112,8 @@ impl Simulation<'_> {
         }
     }
 
-    fn object_to(&mut self, fault: &Fault, Attempt { shown, widget, .. }: &Attempt) -> Checked {
+    fn object_to(&mut self, fault: &Fault, attempt: &Attempt) -> Checked {
+        let Attempt { shown, widget, .. } = attempt;
         let (message, hint) = match fault {
             Fault::WrongType(wanted) => {
                 (format!("{widget} takes {wanted}, not {shown}."), format!("Send {wanted}."))
@@ -110,7 +126,7 @@ impl Simulation<'_> {
                 "Use a number of at most 9007199254740992.".to_owned(),
             ),
         };
-        self.object(InvalidValue, message, &*hint)
+        self.object(InvalidValue, message, (&*hint, attempt.unsuited()))
     }
 
     fn unlisted_option(
@@ -145,7 +161,7 @@ impl Simulation<'_> {
         if node.field(&at.input).is_some() && listing != Listing::InPage {
             self.doubted_types.insert(node.node_type.clone());
         }
-        let Attempt { shown, widget, value } = attempt;
+        let Attempt { shown, widget, value, thing } = attempt;
         let hint = Search(|_: &Draft| match domain {
             Domain::Choice { options, .. } if options.is_empty() => {
                 "Its list is empty: the person must add the file first.".to_owned()
@@ -160,31 +176,36 @@ impl Simulation<'_> {
             Listing::InPage => {
                 let message =
                     format!("Only the page can tell whether {shown} is an option of {widget}.");
-                self.warn(InvalidValue, message, ());
+                let remark = Remark::Doubtful { thing: thing.clone(), value: shown.clone() };
+                self.warn(InvalidValue, message, ((), remark));
                 return Ok(Verdict::as_given(value, self.context.as_loading));
             }
             // ComfyUI lists no file of a subfolder, nor one marked as an output, and takes both.
             Listing::Uploads if wanted.contains(['/', '\\', '[']) => {
                 let message =
                     format!("{shown} is not listed for {widget}; a run fails if it is missing.");
-                self.warn(InvalidValue, message, hint);
+                self.warn(InvalidValue, message, (hint, attempt.missing()));
             }
             Listing::Uploads => {
                 self.object(
                     InvalidValue,
                     format!("The input folder has no {shown} for {widget}."),
-                    hint,
+                    (hint, attempt.missing()),
                 )?;
             }
             Listing::Complete if lists_models => {
                 self.object(
                     MissingModel,
                     format!("The model {shown} for {widget} is not installed."),
-                    hint,
+                    (hint, attempt.missing()),
                 )?;
             }
             Listing::Complete => {
-                self.object(InvalidValue, format!("{shown} is not an option of {widget}."), hint)?;
+                self.object(
+                    InvalidValue,
+                    format!("{shown} is not an option of {widget}."),
+                    (hint, attempt.unsuited()),
+                )?;
             }
         }
         Ok(Verdict::as_given(value, true))

@@ -11,6 +11,7 @@ use crate::canvas::graph::{Reading, Widget};
 use crate::canvas::nearest::nearest;
 use crate::canvas::op::{Op, Slot};
 use crate::canvas::problem::ProblemKind::{InvalidValue, UnknownWidget};
+use crate::canvas::remark::Remark;
 use crate::canvas::secret::{REDACTED, redact};
 use crate::canvas::slot_type::fits;
 use crate::canvas::{series, value};
@@ -123,6 +124,12 @@ impl Simulation<'_> {
 
     fn write(&mut self, key: Key, widget: &Widget, value: &Value) -> Checked {
         let at = Inlet { node: key, input: widget.name.clone() };
+        // Widgets that share a name are numbered by their order, which their script may change.
+        let labelled = self.draft[key].widgets.iter().filter(|it| it.label == widget.label).count();
+        let known_as = widget.label.clone().filter(|_| labelled == 1).unwrap_or(at.input.clone());
+        if let Some(value) = self.take_amendment(&known_as) {
+            return self.strictly(|this| this.write(key, widget, &value));
+        }
         self.check_unlinked(&at)?;
         let is_secret = self.draft.is_secret(key, widget);
         let merged = value::laid_over(widget.reading.value(), value);
@@ -145,9 +152,6 @@ impl Simulation<'_> {
         // A subgraph node starts with the values of the nodes that it was made of.
         let is_folded = self.draft[key].role == Role::Subgraph && !self.loaded.has(key);
         let is_new = self.draft[key].original.is_none() && !is_folded;
-        // Widgets that share a name are numbered by their order, which their script may change.
-        let labelled = self.draft[key].widgets.iter().filter(|it| it.label == widget.label).count();
-        let known_as = widget.label.clone().filter(|_| labelled == 1).unwrap_or(at.input.clone());
         let is_dynamic =
             self.draft[key].field(&at.input).is_some_and(|it| !it.spec.variants().is_empty());
         if is_dynamic && !is_same {
@@ -210,7 +214,8 @@ impl Simulation<'_> {
         };
         let widget = format!("`{}` of {}", at.input, self.label(at.node));
         let message = format!("{widget} is fed by {fed_by}, so its own value has no effect.");
-        self.object(InvalidValue, message, &*hint)
+        let remark = Remark::Overridden { thing: self.widget_thing(at) };
+        self.object(InvalidValue, message, (&*hint, remark))
     }
 
     /// Changes a dynamic combo. Frontends differ in which links of its children they keep, so all

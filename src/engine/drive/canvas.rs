@@ -1,11 +1,14 @@
 //! Sending canvas steps to the page, and keeping count of them across a lost connection.
 
+use std::sync::LazyLock;
+
 use serde::Serialize;
 use serde_json::json;
 
 use super::driver::{Driver, Moved};
 use crate::canvas::op::CanvasStep;
 use crate::canvas::problem::ProblemKind;
+use crate::canvas::remark::Remark;
 use crate::engine::kinds::Action;
 use crate::engine::kinds::kind::Setback;
 use crate::engine::page::frames::{Applied, Reply, Request};
@@ -33,8 +36,11 @@ impl From<Applied> for StepResult {
     }
 }
 
+/// A step that was left out goes along as an empty one, so that it splits no batch.
 fn on_canvas(action: &Action) -> Option<&CanvasStep> {
+    static EMPTY: LazyLock<CanvasStep> = LazyLock::new(CanvasStep::default);
     match action {
+        Action::LeftOut => Some(&EMPTY),
         Action::Canvas(step) => Some(step),
         Action::Host(_) | Action::Rest(_) => None,
     }
@@ -176,7 +182,9 @@ impl Driver {
             }
             let message =
                 "The page was reloaded during the plan. Read the canvas, then propose it again.";
-            return Err(Failure::new(ProblemKind::Interrupted, message).into());
+            return Err(Failure::new(ProblemKind::Interrupted, message)
+                .remark(Remark::PageLost)
+                .into());
         }
         self.record(results)?;
         if self.look(Plan::cursor).is_some() {

@@ -13,8 +13,9 @@ use self::driver::{Driver, Moved};
 use super::Engine;
 use super::kinds::kind::{Job, Setback};
 use super::kinds::{Action, HostAction};
-use super::record::{Plan, StepResult};
+use super::record::{Outcome, Plan, StepResult};
 use crate::canvas::problem::ProblemKind;
+use crate::canvas::remark::Remark;
 use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
@@ -64,6 +65,11 @@ impl Driver {
         if matches!(self.actions[cursor], Action::Rest(_)) {
             return self.go_on(cursor).await;
         }
+        let count =
+            self.actions[cursor..].iter().take_while(|it| matches!(it, Action::LeftOut)).count();
+        if count > 0 && self.look(|plan| plan.machine.course().sent) == Some(cursor) {
+            return self.pass_over(cursor, count);
+        }
         if let Some(pause) = self.pacer.pause() {
             tokio::time::timeout(pause, self.cancellation.cancelled()).await.ok();
         }
@@ -76,16 +82,25 @@ impl Driver {
         // Once begun, what needs no canvas goes on: downloads are worth having without the run.
         if (on_page || cursor == 0) && self.look(|plan| plan.overtaken) == Some(true) {
             let message = "Another plan changed the graph while this run waited. Propose it again.";
-            return Err(Setback::stale(message));
+            return Err(Failure::new(ProblemKind::Stale, message).remark(Remark::Overtaken).into());
         }
         if !std::mem::replace(&mut self.is_checked, true) {
             Action::check(&actions[cursor..], &self.engine).await?;
         }
         match &actions[cursor] {
-            Action::Canvas(_) => self.apply_batch(cursor).await,
+            Action::Canvas(_) | Action::LeftOut => self.apply_batch(cursor).await,
             Action::Host(step) => self.apply_alone(cursor, step).await,
             Action::Rest(_) => unreachable!("it was checked again above"),
         }
+    }
+
+    /// Steps that were left out take no time, no page and no click.
+    fn pass_over(&self, first: usize, count: usize) -> Moved {
+        let results = (first..first + count).map(|step| StepResult::new(step, Outcome::default()));
+        self.engine.shared.edit(|state| {
+            state.handle(&self.id, &Event::Send { count })?;
+            Ok(state.complete(&self.id, results.collect())?)
+        })
     }
 
     async fn apply_alone(&mut self, index: usize, step: &HostAction) -> Moved {

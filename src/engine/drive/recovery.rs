@@ -13,7 +13,7 @@ use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
 use crate::plan::outcome::Failure;
-use crate::plan::review::PlanState;
+use crate::plan::review::{PlanState, Waiting};
 
 /// A sleeping page answers when it wakes.
 const RECOUNT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
@@ -101,7 +101,10 @@ impl State {
             let is_housed = plan.page.as_ref().is_some_and(|page| ready.contains(page));
             !is_housed && plan.workflow.is_none() && !plan.state().has_ended()
         };
-        let moved = self.update_each(is_homeless, |plan| plan.page = Some(home.clone()));
+        let moved = self.update_each(is_homeless, |plan| {
+            plan.page = Some(home.clone());
+            plan.control.waiting.take_if(|waiting| *waiting == Waiting::Page);
+        });
         moved.iter().for_each(|id| self.introduce(id));
     }
 }
@@ -115,7 +118,8 @@ fn cut_off(plan: &Plan, details: &Details) -> Vec<Event> {
     let mut events = Vec::new();
     let mut message =
         "Duddy's server stopped during the plan. Undo it, or propose the rest.".to_owned();
-    if sent > cursor && !is_in_batch(&details.steps[cursor].kind) {
+    let is_left_out = details.review.decision.declined.contains(&cursor);
+    if sent > cursor && !is_left_out && !is_in_batch(&details.steps[cursor].kind) {
         message += &format!(" Step {} was under way and may have taken effect.", cursor + 1);
         events.push(Event::Return);
     }

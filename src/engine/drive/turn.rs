@@ -22,7 +22,7 @@ use crate::plan::excess::excess;
 use crate::plan::machine::{Event, Gate};
 use crate::plan::outcome::Failure;
 use crate::plan::policy::Policy;
-use crate::plan::review::Waiting;
+use crate::plan::review::{Waiting, Warning};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -78,6 +78,7 @@ impl Driver {
         let steps = Vec::from_iter(applied.chain(rest.steps.iter().cloned()));
         let mut parsed = Parsed::read(&steps, policy)?;
         parsed.plan = Some(&self.id);
+        (parsed.pins.amended, parsed.pins.left_out) = (rest.amended.clone(), rest.left_out.clone());
         let mut sight = None;
         if let Some((page, workflow)) = &self.place {
             let seen = self.engine.read_canvas(page).await?;
@@ -97,8 +98,8 @@ impl Driver {
     fn refuse_rest(&self, first: &Problem, all: &[Problem]) -> Setback {
         let replace = |details: &mut Details| {
             let warnings = &mut details.review.warnings;
-            warnings.retain(|warning| all.iter().all(|it| it.step != warning.step));
-            warnings.extend(all.iter().skip(1).cloned());
+            warnings.retain(|warning| all.iter().all(|it| it.step != warning.problem.step));
+            warnings.extend(all.iter().skip(1).cloned().map(Warning::from));
         };
         self.engine.shared.edit(|state| state.revise(&self.id, replace)).ok();
         let hint = first.hint.as_ref().map(|hint| format!(" {hint}")).unwrap_or_default();
@@ -133,9 +134,11 @@ impl Driver {
             let review = &mut details.review;
             review.changes.retain(|change| change.step < cursor);
             review.changes.extend(changes);
-            review.warnings.retain(|warning| warning.step < cursor);
-            review.warnings.extend(more.first().filter(|_| asks).map(|it| why_it_asks(it, &more)));
-            review.warnings.extend(warnings);
+            review.warnings.retain(|warning| warning.problem.step < cursor);
+            review
+                .warnings
+                .extend(more.first().filter(|_| asks).map(|it| why_it_asks(it, &more).into()));
+            review.warnings.extend(warnings.into_iter().map(Warning::from));
             review.effects.extend(&effects);
             review.gated |= asks;
             details.refs.extend(refs);

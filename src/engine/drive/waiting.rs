@@ -7,17 +7,20 @@ use tokio::time::timeout;
 
 use super::driver::{Driver, Moved};
 use crate::canvas::problem::ProblemKind;
+use crate::canvas::remark::Remark;
 use crate::engine::Engine;
 use crate::engine::claims::{Claim, Resource};
 use crate::engine::kinds::kind::Setback;
 use crate::engine::state::State;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
-use crate::plan::outcome::Failure;
+use crate::plan::outcome::{Ending, Failure};
 use crate::plan::review::{Pace, PlanState, Waiting};
 
 /// How long a running plan waits for its page to come back from a reload or a dropped socket.
 const PAGE_GRACE: Duration = Duration::from_secs(30);
+/// The same for a plan that waits for Approve. With many packs, a reload takes its time.
+const TAB_GRACE: Duration = Duration::from_secs(60);
 
 pub async fn await_decision(engine: &Engine, id: &PlanId) {
     let deadline = |state: &State| {
@@ -29,9 +32,18 @@ pub async fn await_decision(engine: &Engine, id: &PlanId) {
         // Timers stand still while the machine sleeps, so look at the clock now and then.
         let left =
             Duration::try_from(deadline_at.duration_since(Timestamp::now())).unwrap_or_default();
-        let decided = shared.until(|state| deadline(state).is_none().then_some(()));
-        if timeout(left.min(Duration::from_secs(60)), decided).await.is_err() {
-            shared.edit(|state| state.handle(id, &Event::Expire { now: Timestamp::now() })).ok();
+        let ending = shared.read(|state| state.desertion(id));
+        let is_news = |state: &State| deadline(state).is_none() || state.desertion(id) != ending;
+        let patience =
+            if ending == Some(Ending::WorkflowClosed) { Duration::ZERO } else { TAB_GRACE };
+        let news = shared.until(|state| is_news(state).then_some(()));
+        if timeout(left.min(patience), news).await.is_err() {
+            shared.edit(|state| {
+                state.handle(id, &Event::Expire { now: Timestamp::now() }).ok();
+                if let Some(ending) = ending.filter(|_| !is_news(state)) {
+                    state.handle(id, &Event::Abort { reason: Some(ending.sentence().into()) }).ok();
+                }
+            });
         }
     }
 }
@@ -123,9 +135,13 @@ impl Driver {
         if self.has_lost_its_page(waiting) {
             let message = "The page closed or lost its connection. Open it again, then undo the \
                            plan or propose the rest.";
-            return Failure::new(ProblemKind::Interrupted, message).into();
+            return Failure::new(ProblemKind::Interrupted, message).remark(Remark::PageLost).into();
         }
-        let reason = format!("It was paused for {} s, which is the limit.", waited.as_secs());
+        let reason = format!(
+            "{} {} s, which is the limit.",
+            Ending::PausedTooLong.sentence(),
+            waited.as_secs()
+        );
         self.amend(|plan| plan.control.stop = Some(reason));
         Setback::Stopped
     }

@@ -52,7 +52,7 @@ pub fn help() -> String {
 impl Action {
     pub fn needs_page(&self) -> bool {
         match self {
-            Self::Canvas(_) => true,
+            Self::Canvas(_) | Self::LeftOut => true,
             Self::Host(step) => step.needs_page(),
             Self::Rest(_) => false,
         }
@@ -78,6 +78,8 @@ macro_rules! kinds {
             Host(HostAction),
             /// In the place of all the steps after a turn.
             Rest(Box<Rest>),
+            /// By the person. It keeps its index, and is passed over.
+            LeftOut,
         }
 
         #[derive(Serialize, Deserialize)]

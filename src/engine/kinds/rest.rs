@@ -1,11 +1,12 @@
 //! The steps after a restart or a reload, as they wait to be checked again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use crate::canvas::graph::NodeId;
 use crate::canvas::op::{CanvasStep, Expectation, Fact};
+use crate::canvas::simulation::Amendment;
 use crate::plan::policy::Terms;
 use crate::plan::step::Step;
 
@@ -15,6 +16,9 @@ pub struct Rest {
     pub steps: Vec<Step>,
     /// What they expected of the canvas that was shown.
     pub expects: Vec<Expectation>,
+    /// The person's choice among them.
+    pub amended: Vec<Amendment>,
+    pub left_out: BTreeSet<usize>,
     /// At the proposal.
     pub selected: Vec<NodeId>,
     pub terms: Terms,

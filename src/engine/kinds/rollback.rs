@@ -74,7 +74,7 @@ impl Kind for Rollback {
             turn: job.turn.take(),
             cancellation: job.cancellation.clone(),
         };
-        let rollback = engine.undo(target, undoing).await?;
+        let rollback = engine.undo(target, undoing).await?.for_agent();
         let in_the_way = engine
             .shared
             .read(|state| state.plan(target).map(|plan| plan.remainder.in_the_way.clone()))?;

@@ -1,5 +1,7 @@
 //! What the server and a page say to each other: one JSON object per text frame.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
@@ -13,14 +15,16 @@ use crate::canvas::op::{CanvasStep, Expectation};
 use crate::canvas::problem::ProblemKind;
 use crate::canvas::prompt::Prompt;
 use crate::canvas::specimen::{Recipe, Specimen};
+use crate::comfyui::LogLine;
 use crate::plan::allowance::Allowances;
 use crate::plan::change::Change;
+use crate::plan::choice::{Choice, Chosen};
 use crate::plan::error::{Error, ErrorKind};
 use crate::plan::gallery::Gallery;
-use crate::plan::id::{PageId, PlanId, Workflow, WorkflowHandle};
+use crate::plan::id::{PageId, PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
 use crate::plan::review::{Pace, Progress, Review};
-use crate::plan::token::Token;
+use crate::plan::token::{Digest, Token};
 use crate::setup::guide::{Guide, Wish};
 
 #[derive(Deserialize, TS)]
@@ -60,6 +64,23 @@ pub enum FromPage {
         /// Also allows the plan's pack for an hour.
         #[serde(default)]
         allow_pack: bool,
+        /// Of the `chosen` that the toast shows. Without it: the whole plan, as it was proposed.
+        seal: Option<Digest>,
+        reason: Option<String>,
+    },
+    /// Asks for `chosen`. Sent again whenever the canvas changes under a plan that waits.
+    Choose {
+        plan_id: PlanId,
+        token: Token,
+        choice: Choice,
+    },
+    /// Moves a plan that `elsewhere` calls deserted to this page.
+    TakeOver {
+        plan_id: PlanId,
+    },
+    /// The person has closed a workflow's tab.
+    Closed {
+        workflow: WorkflowHandle,
     },
     /// Takes an allowance back.
     Disallow {
@@ -84,6 +105,11 @@ pub enum FromPage {
         plan_id: PlanId,
         #[serde(default)]
         with: Vec<PlanId>,
+    },
+    /// Undoes the parts of these steps, and those that need them.
+    UndoParts {
+        plan_id: PlanId,
+        steps: BTreeSet<usize>,
     },
     /// Every plan that the page has records of for the workflow that it shows. Sent whenever what
     /// is left of one changes.
@@ -135,6 +161,8 @@ impl FromPage {
     pub fn plan_id(&self) -> Option<&PlanId> {
         match self {
             Self::Approve { plan_id, .. }
+            | Self::Choose { plan_id, .. }
+            | Self::UndoParts { plan_id, .. }
             | Self::Reject { plan_id, .. }
             | Self::Stop { plan_id }
             | Self::Next { plan_id }
@@ -152,6 +180,18 @@ pub struct Held {
     pub can_undo: bool,
     /// False for a record of Duddy 0.1.0, which may be of any workflow.
     pub is_placed: bool,
+    /// The steps of the parts that were undone on their own.
+    #[serde(default)]
+    pub undone: BTreeSet<usize>,
+}
+
+/// A plan that waits for Approve in another tab.
+#[derive(Clone, PartialEq, Eq, Serialize, TS)]
+pub struct Elsewhere {
+    pub plan: PlanName,
+    pub page_label: String,
+    /// That tab is closed, so this one may take the plan over.
+    pub is_deserted: bool,
 }
 
 /// The person's choices in ComfyUI's settings.
@@ -220,6 +260,19 @@ pub enum ToPage<'a> {
     Progress {
         progress: Progress,
     },
+    /// Answers `choose`. Without `chosen`, the plan stands as it was proposed.
+    Chosen {
+        plan_id: &'a PlanId,
+        chosen: Option<&'a Chosen>,
+    },
+    /// All that wait in other tabs for the workflow that is shown, whenever that changes.
+    Elsewhere {
+        plans: &'a [Elsewhere],
+    },
+    /// Another tab has taken the plan over.
+    Moved {
+        plan_id: &'a PlanId,
+    },
     /// Hands the spent token back. The page applies a gated plan only once it has seen its own.
     Unlock {
         plan_id: &'a PlanId,
@@ -252,6 +305,11 @@ pub enum ToPage<'a> {
         file: &'a str,
         inputs: &'a [(String, String)],
         is_there: bool,
+    },
+    /// To a page that follows: the warnings and errors of ComfyUI's start, which were no events.
+    StartUp {
+        #[ts(type = "{ ts: string, level: 'warning' | 'error', text: string }[]")]
+        lines: Vec<LogLine>,
     },
     AgentKey {
         key: &'a str,
@@ -303,9 +361,15 @@ pub enum Request<'a> {
     },
     /// After a lost connection: halts the plan, and asks what was applied. Answered by `recalled`.
     Recall { plan_id: &'a PlanId },
-    /// Takes back the steps from `first` on, as a step of the plan `by` if an agent asked for it.
-    /// Answered by `undone`, after `stock`.
-    Undo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle, first: usize, by: Option<&'a PlanId> },
+    /// Takes back the steps from `first` on, or `only` these, as a step of the plan `by` if an agent
+    /// asked for it. Answered by `undone`, after `stock`.
+    Undo {
+        plan_id: &'a PlanId,
+        workflow: &'a WorkflowHandle,
+        first: usize,
+        only: Option<&'a BTreeSet<usize>>,
+        by: Option<&'a PlanId>,
+    },
     /// What `undo` would change now. Answered by `changes`.
     PreviewUndo { plan_id: &'a PlanId, workflow: &'a WorkflowHandle },
     /// Queues the workflow as the Run button does. Answered by `queued`.

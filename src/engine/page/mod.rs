@@ -9,3 +9,4 @@ pub mod selection;
 pub(super) mod session;
 pub(super) mod sight;
 pub mod snapshot;
+mod whereabouts;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::frames::{Held, Preferences, Request, ToPage};
+use super::frames::{Elsewhere, Held, Preferences, Request, ToPage};
 use super::link::{Call, Link, Outbox};
 use super::snapshot::Published;
 use crate::plan::error::{ErrorKind, Result};
@@ -34,6 +34,8 @@ pub struct Page {
     pub looked_at: Option<Workflow>,
     /// What is left of the plans on the workflow that it shows, as it last said.
     pub stock: Vec<Held>,
+    /// The plans that wait in other tabs, as it was last told.
+    pub elsewhere: Vec<Elsewhere>,
     /// Whether it wants run and log events.
     pub follows: bool,
     /// Counts its connections, so that a plan notices one that was lost and made again.
@@ -167,6 +169,7 @@ impl Page {
             snapshot: None,
             looked_at: None,
             stock: Vec::new(),
+            elsewhere: Vec::new(),
             follows: false,
             connection: now,
             rank: (0, now),
@@ -202,6 +205,7 @@ impl Page {
 
     pub fn disconnect(&mut self) {
         (self.link, self.workflow, self.follows) = (None, None, false);
+        self.elsewhere.clear();
     }
 
     pub fn send(&self, frame: &impl Serialize) {

@@ -76,16 +76,29 @@ impl Session {
                     was_ready
                 })?;
                 engine.shared.edit(|state| state.history.keep_ask_first(state.asks_first()));
+                engine.shared.edit(|state| state.note_presence(&key));
                 if !was_ready {
                     engine.welcome(&key);
                 }
             }
             FromPage::Reply { id, reply } => self.deliver(id, Answer::Reply(reply))?,
             FromPage::Results { id, results } => self.deliver(id, Answer::Results(results))?,
-            FromPage::Approve { plan_id, token, allow_pack: true } => {
-                engine.approve_and_allow(&plan_id, &token)?;
+            FromPage::Approve { plan_id, token, allow_pack, seal, reason } => {
+                let approve = || engine.approve_chosen(&plan_id, &token, seal.as_ref(), reason);
+                if allow_pack { engine.approve_and_allow(&plan_id, approve) } else { approve() }?;
             }
-            FromPage::Approve { plan_id, token, .. } => engine.approve(&plan_id, &token)?,
+            FromPage::Choose { plan_id, token, choice } => {
+                let (engine, outbox) = (engine.clone(), self.outbox.clone());
+                tokio::spawn(async move {
+                    if let Err(error) = engine.choose(&plan_id, &token, choice).await {
+                        outbox.send(&ToPage::error(&error, Some(&plan_id)));
+                    }
+                });
+            }
+            FromPage::TakeOver { plan_id } => {
+                engine.shared.edit(|state| state.take_over(&plan_id, &key))?;
+            }
+            FromPage::Closed { workflow } => engine.close_workflow(&key, &workflow),
             FromPage::Disallow { pack } => engine.disallow(&pack)?,
             FromPage::ShowPlan { plan_id } => engine.shared.read(|state| {
                 state.with_details(&plan_id, |plan, Details { review, .. }| {
@@ -98,15 +111,15 @@ impl Session {
             FromPage::Stop { plan_id } => engine.stop(&plan_id, Some(STOPPED.into()))?,
             FromPage::Next { plan_id } => drop(engine.ask_for_step(&plan_id, None)?),
             FromPage::Undo { plan_id, with } => {
-                let (engine, outbox) = (engine.clone(), self.outbox.clone());
-                tokio::spawn(async move {
-                    // The answer is owed even if nothing has changed.
-                    let progress =
-                        || engine.shared.read(|it| it.plan(&plan_id).map(Plan::progress));
-                    match engine.undo_for_person(&plan_id, &with).await.and_then(|()| progress()) {
-                        Ok(progress) => outbox.send(&ToPage::Progress { progress }),
-                        Err(error) => outbox.send(&ToPage::error(&error, Some(&plan_id))),
-                    }
+                let engine = engine.clone();
+                self.answer_undo(plan_id.clone(), async move {
+                    engine.undo_for_person(&plan_id, &with).await
+                });
+            }
+            FromPage::UndoParts { plan_id, steps } => {
+                let engine = engine.clone();
+                self.answer_undo(plan_id.clone(), async move {
+                    engine.undo_parts(&plan_id, &steps).await
                 });
             }
             FromPage::Stock { workflow, plans } => {
@@ -131,6 +144,9 @@ impl Session {
                 engine
                     .shared
                     .read(|it| self.outbox.send(&ToPage::Allowances { packs: &it.allowances }));
+                if on {
+                    self.outbox.send(&ToPage::StartUp { lines: engine.comfy.startup_troubles() });
+                }
                 for prefix in ["duddy.log.", "duddy.run."].into_iter().filter(|_| on) {
                     engine
                         .events(prefix, None, RECENT_EVENTS)
@@ -151,6 +167,18 @@ impl Session {
             FromPage::Register { .. } | FromPage::ShowAgentKey | FromPage::Guide { .. } => {}
         }
         Ok(())
+    }
+
+    /// The answer is owed even if nothing has changed.
+    fn answer_undo(&self, id: PlanId, undo: impl Future<Output = Result<()>> + Send + 'static) {
+        let (engine, outbox) = (self.engine.clone(), self.outbox.clone());
+        tokio::spawn(async move {
+            let progress = || engine.shared.read(|it| it.plan(&id).map(Plan::progress));
+            match undo.await.and_then(|()| progress()) {
+                Ok(progress) => outbox.send(&ToPage::Progress { progress }),
+                Err(error) => outbox.send(&ToPage::error(&error, Some(&id))),
+            }
+        });
     }
 
     fn list_plans(&self, key: &PageKey) {
@@ -218,7 +246,10 @@ impl Session {
     fn leave(&mut self) {
         if self.with_page(Page::disconnect).is_ok() {
             tracing::debug!(page = self.page.as_ref().map(|key| key.id.label()), "disconnected");
-            self.engine.shared.edit(State::rehome);
+            self.engine.shared.edit(|state| {
+                state.rehome();
+                self.page.iter().for_each(|key| state.note_presence(key));
+            });
         }
     }
 }

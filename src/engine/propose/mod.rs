@@ -1,7 +1,10 @@
 //! From a proposal to a plan: policy, precheck, the gate, and then a driver.
 
+mod choose;
+mod conflicts;
 pub mod import;
 pub(super) mod prepare;
+mod source;
 
 use std::collections::HashSet;
 
@@ -10,6 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::prepare::{Parsed, Prepared};
+use self::source::Source;
 use super::Engine;
 use super::kinds::Action;
 use super::page::pages::{Page, PageKey};
@@ -21,12 +25,13 @@ use crate::canvas::problem::Problem;
 use crate::canvas::specimen::Moulds;
 use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::Effects;
+use crate::plan::choice::Decision;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::machine::{Event, Gate, Machine};
 use crate::plan::policy::Policy;
 use crate::plan::proposal::Proposal;
-use crate::plan::review::{Completeness, Review};
+use crate::plan::review::{Completeness, Review, Warning};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -110,6 +115,11 @@ impl Engine {
             check_room(state)?;
             let actions = std::mem::take(&mut prepared.actions);
             let scope = Digest::of(&actions);
+            let waits = state.clearance(&prepared.changes, policy).is_none();
+            let moulds = proposal.imported.then_some(moulds);
+            let source =
+                || Source::of(state, (&proposal.steps, policy), &prepared, sight.as_ref(), moulds);
+            let source = waits.then(source).transpose()?;
             let (plan, details) = self.new_plan(
                 state,
                 proposal,
@@ -121,6 +131,7 @@ impl Engine {
             if let Some(sight) = sight {
                 state.look_at(&sight.page, sight.workflow);
             }
+            source.inspect(|source| state.history.keep_source(&plan.id, source));
             admit(state, plan, details, &actions)
         })?;
         self.drive(view.brief.plan_id.clone());
@@ -224,7 +235,9 @@ impl Engine {
             changes: prepared.changes,
             unplanned: Vec::new(),
             effects: prepared.effects,
-            warnings: prepared.warnings,
+            warnings: prepared.warnings.into_iter().map(Warning::from).collect(),
+            parts: prepared.parts,
+            decision: Decision::default(),
             proposed_at: now,
         };
         let gate = gated.then(|| {
@@ -308,7 +321,9 @@ fn admit(state: &mut State, plan: Plan, details: Details, actions: &[Action]) ->
     let (id, gated, view) = (plan.id.clone(), plan.gated, PlanView::of(&plan, &details));
     state.add(plan, details, &actions);
     state.introduce(&id);
-    if !gated {
+    if gated {
+        state.tell_whereabouts();
+    } else {
         state.events.push(PROPOSED, json!({"plan_id": id, "plan": view.brief}));
         state.handle(&id, &Event::AutoApprove)?;
     }

@@ -1,16 +1,18 @@
 //! Tries a proposal's steps without applying any: what each would do, and all that is wrong.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::canvas::aim::Aim;
 use crate::canvas::catalog::Catalog;
 use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
+use crate::canvas::op::{Expectation, Op};
 use crate::canvas::price::PaidNode;
 use crate::canvas::problem::Problem;
-use crate::canvas::simulation::{Context, Simulated, Simulation};
+use crate::canvas::simulation::{Amendment, Context, Simulated, Simulation};
 use crate::canvas::specimen::{Moulds, Specimens};
 use crate::engine::Engine;
 use crate::engine::kinds::kind::{Refusal, Trial};
@@ -22,6 +24,7 @@ use crate::engine::state::State;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
 use crate::plan::id::{PlanId, WorkflowHandle};
+use crate::plan::parts::{self, Part, Traits};
 use crate::plan::policy::{Policy, Terms};
 use crate::plan::step::Step;
 
@@ -36,12 +39,29 @@ pub struct Parsed<'a> {
     terms: Terms,
     /// Set if these are the steps that a plan under way has left.
     pub plan: Option<&'a PlanId>,
+    pub pins: Pins,
 }
+
+/// What is settled when a plan is tried again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Pins {
+    /// The [`surroundings`] as they were at the proposal.
+    pub surroundings: Option<(Refs, Vec<Rect>)>,
+    pub amended: Vec<Amendment>,
+    /// A note stands in for each of these steps.
+    pub left_out: BTreeSet<usize>,
+}
+
+pub type Foreseen = BTreeMap<usize, Vec<Expectation>>;
 
 #[derive(Default)]
 pub struct Prepared {
-    /// One for each step up to the first turn and one for the rest, unless there are problems.
+    /// One for each step up to the first turn and one for the rest. Void if there are problems.
     pub(in crate::engine) actions: Vec<Action>,
+    /// What each edit after the first turn expects.
+    pub foreseen: Foreseen,
+    pub traits: Vec<Traits>,
+    pub parts: Vec<Part>,
     pub changes: Vec<Change>,
     pub effects: Effects,
     pub problems: Vec<Problem>,
@@ -73,7 +93,14 @@ impl<'a> Parsed<'a> {
             }
             intents.push(intent);
         }
-        Ok(Self { steps, intents, problems, terms: policy.terms(), plan: None })
+        Ok(Self {
+            steps,
+            intents,
+            problems,
+            terms: policy.terms(),
+            plan: None,
+            pins: Pins::default(),
+        })
     }
 
     pub(in crate::engine) fn intents(&self) -> impl Iterator<Item = (usize, &Intent)> {
@@ -113,14 +140,22 @@ impl<'a> Parsed<'a> {
     }
 
     /// What is prepared of the steps after a turn served only to show them.
-    fn set_aside_foreseen(&self, actions: &mut Vec<Action>, canvas: &Canvas) {
+    fn set_aside_foreseen(
+        &self,
+        Prepared { actions, foreseen, .. }: &mut Prepared,
+        canvas: &Canvas,
+    ) {
         let Some(first) = self.first_foreseen().filter(|it| *it < actions.len()) else { return };
-        let expects = actions.drain(first..).flat_map(|action| match action {
-            Action::Canvas(step) => step.expects,
-            _ => Vec::new(),
-        });
+        foreseen.extend((first..).zip(actions.drain(first..)).filter_map(|(index, action)| {
+            match action {
+                Action::Canvas(step) => Some((index, step.expects)),
+                _ => None,
+            }
+        }));
         let rest = Rest {
-            expects: expects.collect(),
+            expects: foreseen.values().flatten().cloned().collect(),
+            amended: self.pins.amended.clone(),
+            left_out: self.pins.left_out.clone(),
             steps: self.steps[first..].to_vec(),
             selected: canvas.selected.clone(),
             terms: self.terms.clone(),
@@ -130,6 +165,7 @@ impl<'a> Parsed<'a> {
 
     fn simulate(&self, canvas: &Canvas, catalog: &Catalog, context: Context<'_>) -> OnCanvas {
         let mut simulation = Simulation::new(canvas, catalog, context);
+        simulation.amend(&self.pins.amended);
         let mut paid = BTreeMap::new();
         for (index, intent) in self.intents.iter().enumerate() {
             match intent {
@@ -219,8 +255,12 @@ impl Engine {
         };
         for (index, intent) in parsed.intents() {
             trial.step = index;
+            prepared.actions.resize_with(index, || Action::LeftOut);
             let is_narration = matches!(intent, Intent::Note(_)) && sight.is_some();
             match intent.prepare(&mut trial).await {
+                Ok(_) if parsed.pins.left_out.contains(&index) => {
+                    prepared.actions.push(Action::LeftOut)
+                }
                 Ok(Some(step)) if !is_narration => prepared.actions.push(Action::Host(step)),
                 Ok(_) => {
                     let step = simulated.steps.remove(&index).unwrap_or_default();
@@ -231,10 +271,17 @@ impl Engine {
             }
             trial.is_foreseen |= intent.turns();
         }
-        parsed.set_aside_foreseen(&mut prepared.actions, canvas);
         let Trial { changes, calls, mut paid, .. } = trial;
         prepared.changes.extend(changes);
         prepared.calls = calls;
+        let traits = |(step, intent): (_, &Option<Intent>)| Traits {
+            named: simulated.named.remove(&step).unwrap_or_default(),
+            is_groundwork: intent.as_ref().is_some_and(Intent::turns),
+            ..traits_of(prepared.actions.get(step))
+        };
+        prepared.traits = parsed.intents.iter().enumerate().map(traits).collect();
+        parsed.set_aside_foreseen(&mut prepared, canvas);
+        prepared.parts = parts::split(&prepared.traits, &prepared.changes, canvas);
 
         // Auto-queue runs the graph as the plan leaves it, unless the plan has just done that itself.
         let last_step = |test: fn(&What) -> bool| {
@@ -267,7 +314,10 @@ impl Engine {
         let (mut specimens, no_moulds) = (Specimens::new(), Moulds::default());
         let (mut passes, mut is_refreshed) = (0, false);
         loop {
-            let (refs, reserved) = self.shared.read(|state| surroundings(state, sight))?;
+            let (refs, reserved) = match &parsed.pins.surroundings {
+                Some(pinned) => pinned.clone(),
+                None => self.shared.read(|state| surroundings(state, sight))?,
+            };
             let context = Context {
                 refs: &refs,
                 reserved: &reserved,
@@ -291,6 +341,24 @@ impl Engine {
     }
 }
 
+fn traits_of(action: Option<&Action>) -> Traits {
+    let (ops, can_undo) = match action {
+        Some(Action::Canvas(step)) => (&step.ops[..], true),
+        Some(Action::Host(step)) => (&[][..], step.can_be_undone()),
+        _ => (&[][..], false),
+    };
+    let widgets = ops.iter().filter_map(|op| match op {
+        Op::SetWidget { widget, .. } => Some(widget.clone()),
+        _ => None,
+    });
+    Traits {
+        edits: !ops.is_empty(),
+        widgets_written: widgets.collect(),
+        can_undo,
+        ..Traits::default()
+    }
+}
+
 /// The refs of earlier plans on this workflow, and where unfinished ones will put their nodes.
 pub(in crate::engine) fn surroundings(
     state: &State,
@@ -306,7 +374,7 @@ pub(in crate::engine) fn refs_on(state: &State, workflow: &WorkflowHandle) -> Re
     let mut refs = state.history.refs(workflow).unwrap_or_default();
     for plan in unfinished_on(state, workflow).filter(|plan| plan.cursor() > 0) {
         state.with_details(&plan.id, |_, details| {
-            refs.extend(details.resolved_refs().map(|(name, node)| (name.clone(), node)));
+            refs.extend(details.given_refs());
         })?;
     }
     Ok(refs)

@@ -11,17 +11,20 @@ use serde_json::{Map, Value};
 
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::NodeIdentity;
-use crate::canvas::problem::Problem;
 use crate::engine::fetched::Fetched;
 use crate::engine::page::pages::PageKey;
-use crate::engine::record::{self, Control, Details, Plan, Refs, Remainder, StepResult};
+use crate::engine::record::{
+    self, Control, Details, Plan, Refs, Remainder, StepResult, UndoneParts,
+};
 use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::{Change, Effects};
+use crate::plan::choice::Decision;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::{Course, Gate, Machine};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
+use crate::plan::parts::Part;
 use crate::plan::proposal::OnFailure;
-use crate::plan::review::{Completeness, Pace, PlanState, Review};
+use crate::plan::review::{Completeness, Pace, PlanState, Review, Warning};
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
@@ -63,6 +66,16 @@ pub mod key {
         bulk(id) + "actions"
     }
 
+    /// What a plan that waits is tried again from.
+    pub fn source(id: &PlanId) -> String {
+        bulk(id) + "source"
+    }
+
+    /// What the person's latest choice makes of it.
+    pub fn chosen(id: &PlanId) -> String {
+        bulk(id) + "chosen"
+    }
+
     /// The results that came together, from this step on.
     pub fn results(id: &PlanId, first: usize) -> String {
         format!("{}results/{first}", bulk(id))
@@ -101,6 +114,8 @@ pub struct Head {
     pub life: Life,
     pub canvas: Option<Canvas>,
     pub in_the_way: Vec<PlanName>,
+    #[serde(default)]
+    pub undone: UndoneParts,
     pub overtaken: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart: Option<record::Restarting>,
@@ -149,7 +164,11 @@ pub struct Body {
     pub quiet: bool,
     pub steps: Vec<Step>,
     pub changes: Vec<Change>,
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Warning>,
+    #[serde(default)]
+    pub parts: Vec<Part>,
+    #[serde(default)]
+    pub decision: Decision,
     pub on_failure: OnFailure,
     pub refs: Refs,
 }
@@ -226,6 +245,7 @@ impl Head {
                 },
             }),
             in_the_way: plan.remainder.in_the_way.clone(),
+            undone: plan.remainder.undone.clone(),
             overtaken: plan.overtaken,
             restart: plan.restart.clone(),
             fetched: plan.remainder.fetched.clone(),
@@ -270,6 +290,7 @@ impl Head {
                 canvas,
                 fetched: self.fetched,
                 in_the_way: self.in_the_way,
+                undone: self.undone,
                 ..Remainder::default()
             },
             overtaken: self.overtaken,
@@ -281,8 +302,8 @@ impl Head {
 
 impl Body {
     pub fn of(Details { review, steps, on_failure, refs, .. }: Details) -> Self {
-        let Review { summary, notes, quiet, changes, warnings, .. } = review;
-        Self { summary, notes, quiet, steps, changes, warnings, on_failure, refs }
+        let Review { summary, notes, quiet, changes, warnings, parts, decision, .. } = review;
+        Self { summary, notes, quiet, steps, changes, warnings, parts, decision, on_failure, refs }
     }
 
     pub fn into_details(self, plan: &Plan, results: Vec<StepResult>) -> Details {
@@ -295,6 +316,8 @@ impl Body {
             changes: self.changes,
             unplanned: record::unplanned(&results),
             warnings: self.warnings,
+            parts: self.parts,
+            decision: self.decision,
             ..plan.outline(Completeness::Whole)
         };
         Details { review, steps: self.steps, on_failure: self.on_failure, refs: self.refs, results }

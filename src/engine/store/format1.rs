@@ -11,7 +11,9 @@ use serde_json::{Map, Value, json};
 use super::disk::{FACTS, ROWS, Stored, Table};
 use super::format::{Body, Canvas, Head, Life, Outcome, Records, Sequel, Unseen, Written, key};
 use crate::canvas::graph::NodeIdentity;
+use crate::engine::record::UndoneParts;
 use crate::plan::change::{Change, HostChange, What};
+use crate::plan::choice::Decision;
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::outcome::OnCanvas;
 use crate::plan::review::PlanState;
@@ -110,6 +112,8 @@ impl Migration<'_> {
             notes: read(review["notes"].take())?,
             quiet: read(review["quiet"].take())?,
             warnings: read(review["warnings"].take())?,
+            parts: Vec::new(),
+            decision: Decision::default(),
             steps: read(old["steps"].take())?,
             on_failure: read(old["on_failure"].take())?,
             refs: read(old["refs"].take())?,
@@ -143,6 +147,7 @@ impl Migration<'_> {
                 records: Records::Undoable,
             }),
             in_the_way: Vec::new(),
+            undone: UndoneParts::default(),
             overtaken: course.overtaken,
             restart: None,
             fetched: Default::default(),

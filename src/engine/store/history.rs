@@ -98,6 +98,27 @@ impl History {
         self.disk.put(key::actions(id), actions);
     }
 
+    pub fn keep_source(&self, id: &PlanId, source: &impl Serialize) {
+        self.disk.put(key::source(id), source);
+    }
+
+    pub fn source<T: DeserializeOwned>(&self, id: &PlanId) -> Result<T> {
+        let cause = "This plan is from before an upgrade. Approve or reject it as a whole.";
+        self.get(&key::source(id))?.ok_or_else(|| ErrorKind::WrongState.because(cause))
+    }
+
+    pub fn keep_chosen(&self, id: &PlanId, chosen: &impl Serialize) {
+        self.disk.put(key::chosen(id), chosen);
+    }
+
+    pub fn forget_chosen(&self, id: &PlanId) {
+        self.disk.remove(key::chosen(id));
+    }
+
+    pub fn chosen<T: DeserializeOwned>(&self, id: &PlanId) -> Result<Option<T>> {
+        self.get(&key::chosen(id))
+    }
+
     pub fn keep(&self, plan: &Plan) {
         self.disk.put(key::head(&plan.id), &Head::of(plan));
     }
@@ -138,6 +159,8 @@ impl History {
     /// They hold whole files, and any secret that the plan writes.
     pub fn remove_actions(&self, id: &PlanId) {
         self.disk.remove(key::actions(id));
+        self.disk.remove(key::source(id));
+        self.forget_chosen(id);
     }
 
     pub fn add_results(&self, id: &PlanId, results: &[StepResult]) {

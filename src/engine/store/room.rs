@@ -13,6 +13,7 @@ use super::sizes::Sizes;
 use crate::engine::record::Plan;
 use crate::plan::change::{Effect, HostChange, What};
 use crate::plan::id::PlanId;
+use crate::plan::step::Step;
 
 /// For the plans that have ended, and as much again for those that wait.
 pub const ROOM_ON_DISK: usize = 256 << 20;
@@ -54,10 +55,7 @@ impl History {
             return;
         }
         let Ok(Some(mut body)) = self.disk.get::<Body>(&key) else { return };
-        let steps = body.steps.iter_mut().skip(reached);
-        for args in steps.filter_map(|step| step.args.as_object_mut()) {
-            args.retain(|name, _| name != "content" && name != "patch");
-        }
+        body.steps.iter_mut().skip(reached).for_each(Step::forget_file_text);
         for change in body.changes.iter_mut().filter(|change| change.step >= reached) {
             match &mut change.what {
                 What::Host(HostChange::File { file }) => file.diff.clear(),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::Undone;
+use super::{Steps, Undone};
 use crate::canvas::change::CanvasChange;
 use crate::canvas::problem::ProblemKind;
 use crate::engine::Engine;
@@ -43,6 +43,8 @@ impl State {
     ) {
         let Some(page) = self.pages.get_mut(key).filter(|it| it.shows(workflow)) else { return };
         let now = remainders(&stock);
+        let undone: HashMap<_, _> =
+            stock.iter().map(|it| (it.plan_id.clone(), it.undone.clone())).collect();
         page.stock = stock;
         let place = Some((key.clone(), workflow.clone()));
         let news = |plan: &Plan| {
@@ -53,6 +55,12 @@ impl State {
             Some(CanvasRemainder { on_canvas, records, ..old }).filter(|new| *new != old)
         };
         self.update_each(|plan| news(plan).is_some(), |plan| plan.remainder.canvas = news(plan));
+        let differs =
+            |plan: &Plan| undone.get(&plan.id).is_some_and(|it| *it != plan.remainder.undone.edits);
+        self.update_each(
+            |plan| differs(plan) && plan.place() == place,
+            |plan| plan.remainder.undone.edits.clone_from(&undone[&plan.id]),
+        );
     }
 
     /// A saved workflow may be opened in another tab, and its plans follow the person there. Says
@@ -113,7 +121,7 @@ impl Engine {
     pub(super) async fn undo_canvas(
         &self,
         id: &PlanId,
-        first: usize,
+        steps: Steps<'_>,
         by: Option<&PlanId>,
         turn: Option<Claim>,
     ) -> Result<Undone> {
@@ -125,7 +133,11 @@ impl Engine {
             let why = "Its workflow is not shown. Undo the plan again when it is.";
             return Ok(if remains { all_kept(Cause::NotShown, why) } else { Undone::default() });
         };
-        let request = Request::Undo { plan_id: id, workflow, first, by };
+        let (first, only) = match steps {
+            Steps::From(first) => (first, None),
+            Steps::Only(steps) => (0, Some(steps)),
+        };
+        let request = Request::Undo { plan_id: id, workflow, first, only, by };
         let call = self.shared.edit(|state| state.pages.call(page, request));
         match call.reply(UNDO_PATIENCE).await? {
             Reply::Undone { report, in_the_way } => Ok(Undone { report, in_the_way }),

@@ -4,6 +4,7 @@ use std::io::ErrorKind::NotFound;
 
 use tokio_util::sync::CancellationToken;
 
+use super::Steps;
 use crate::comfyui::Verdict;
 use crate::engine::Engine;
 use crate::engine::claims::Resource;
@@ -53,10 +54,10 @@ impl Engine {
         self.shared.read(|state| state.pages.iter().for_each(|page| page.send(&frame)));
     }
 
-    fn fetched_by(&self, id: &PlanId, first: usize) -> Vec<(usize, Fetched)> {
+    fn fetched_by(&self, id: &PlanId, steps: Steps<'_>) -> Vec<(usize, Fetched)> {
         self.shared.read(|state| {
-            let all =
-                state.plan(id).into_iter().flat_map(|plan| plan.remainder.fetched.range(first..));
+            let all = state.plan(id).into_iter().flat_map(|plan| &plan.remainder.fetched);
+            let all = all.filter(|(step, _)| steps.contains(**step));
             all.rev().map(|(step, fetched)| (*step, fetched.clone())).collect()
         })
     }
@@ -70,19 +71,19 @@ impl Engine {
             let (sentence, subjects) = (format!("{verb} {}", fetched.name()), vec![fetched.name()]);
             HostChange::Deed { deed: deed.into(), effect: Effect::File, subjects, sentence }
         };
-        self.fetched_by(id, 0).into_iter().map(change).collect()
+        self.fetched_by(id, Steps::ALL).into_iter().map(change).collect()
     }
 
     pub(super) async fn undo_fetched(
         &self,
-        (id, first): (&PlanId, usize),
+        (id, steps): (&PlanId, Steps<'_>),
         by: &PlanId,
         cancellation: &CancellationToken,
     ) -> UndoReport {
         let is_failing =
             self.shared.read(|state| state.plan(id).is_ok_and(|it| !it.state().has_ended()));
         let mut report = UndoReport::default();
-        for (step, fetched) in self.fetched_by(id, first) {
+        for (step, fetched) in self.fetched_by(id, steps) {
             let kept = |why: &str| Kept::new(fetched.name(), why);
             let undone = match &fetched {
                 // Nobody asked for this undo, and the next try would need the same gigabytes.

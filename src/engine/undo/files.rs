@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Undone;
+use super::{Steps, Undone};
 use crate::engine::Engine;
 use crate::engine::claims::Resource;
 use crate::engine::record::{Plan, Written};
@@ -29,22 +29,24 @@ struct Sorted {
     blocked: BTreeSet<String>,
 }
 
-fn writes(plan: &Plan, first: usize) -> impl Iterator<Item = (usize, u64, &String)> {
-    let steps = plan.remainder.files.range(first..);
+fn writes<'a>(plan: &'a Plan, steps: Steps) -> impl Iterator<Item = (usize, u64, &'a String)> {
+    let steps = plan.remainder.files.iter().filter(move |(step, _)| steps.contains(**step));
     steps.flat_map(|(step, it)| it.paths.iter().map(move |path| (*step, it.serial, path)))
 }
 
 impl State {
     /// A later write blocks even if it left the same bytes: its own undo expects to find them.
-    fn sort_files(&self, id: &PlanId, first: usize) -> Result<Sorted> {
+    fn sort_files(&self, id: &PlanId, steps: Steps<'_>) -> Result<Sorted> {
         let mut others: HashMap<_, Vec<_>> = HashMap::new();
         for other in self.plans().filter(|other| other.id != *id) {
-            for (step, serial, path) in writes(other, 0) {
+            for (step, serial, path) in writes(other, Steps::ALL) {
                 others.entry(path).or_default().push((serial, &other.id, step));
             }
         }
         let (plan, mut sorted) = (self.plan(id)?, Sorted::default());
-        for (step, Written { serial, paths }) in plan.remainder.files.range(first..) {
+        for (step, Written { serial, paths }) in
+            plan.remainder.files.iter().filter(|(step, _)| steps.contains(**step))
+        {
             let mut record = self.history.originals(id, *step)?;
             for path in paths {
                 let later = others.get(path).into_iter().flatten().filter(|it| it.0 > *serial);
@@ -95,7 +97,7 @@ impl State {
     /// A folder that a plan made goes with the last file in it, whichever plan wrote that.
     fn hand_on_folders(&self, id: &PlanId, undone: &FileUndo) {
         for other in self.plans().filter(|other| other.id != *id) {
-            let inside = writes(other, 0).filter(|(.., path)| undone.made_folder_of(path));
+            let inside = writes(other, Steps::ALL).filter(|(.., path)| undone.made_folder_of(path));
             for step in BTreeSet::from_iter(inside.map(|(step, ..)| step)) {
                 if let Ok(originals) = self.history.originals(&other.id, step) {
                     self.history.keep_originals(&other.id, step, &originals.inheriting(undone));
@@ -138,7 +140,7 @@ impl Engine {
     }
 
     pub(super) async fn preview_files(&self, id: &PlanId) -> Result<Vec<HostChange>> {
-        let free = self.shared.read(|state| state.sort_files(id, 0))?.free;
+        let free = self.shared.read(|state| state.sort_files(id, Steps::ALL))?.free;
         let records = Vec::from_iter(free.into_values());
         Ok(self.with_packs(move |packs| packs.preview_undo(&records)).await)
     }
@@ -147,11 +149,11 @@ impl Engine {
     pub(super) async fn undo_files(
         &self,
         id: &PlanId,
-        first: usize,
+        steps: Steps<'_>,
         by: &PlanId,
         cancellation: &CancellationToken,
     ) -> Undone {
-        let undone = self.restore_files(id, first, by, cancellation).await;
+        let undone = self.restore_files(id, steps, by, cancellation).await;
         undone.unwrap_or_else(|error| Undone {
             report: UndoReport { restored: 0, kept: vec![Kept::new("The files", error.message)] },
             ..Undone::default()
@@ -161,12 +163,12 @@ impl Engine {
     async fn restore_files(
         &self,
         id: &PlanId,
-        first: usize,
+        steps: Steps<'_>,
         by: &PlanId,
         cancellation: &CancellationToken,
     ) -> Result<Undone> {
         let packs =
-            |plan: &Plan| BTreeSet::from_iter(writes(plan, first).map(|(.., path)| pack_of(path)));
+            |plan: &Plan| BTreeSet::from_iter(writes(plan, steps).map(|(.., path)| pack_of(path)));
         let packs = self.shared.read(|state| state.plan(id).map(packs))?;
         if packs.is_empty() {
             return Ok(Undone::default());
@@ -176,7 +178,7 @@ impl Engine {
         let _packs = claim.await.ok_or_else(stopped)?;
 
         let Sorted { free, later, blocked } =
-            self.shared.read(|state| state.sort_files(id, first))?;
+            self.shared.read(|state| state.sort_files(id, steps))?;
         let (steps, records): (Vec<_>, Vec<_>) = free.into_iter().unzip();
         let restoring = self.with_packs(move |packs| {
             let replaced = packs.replaced_by_undo(&records);

@@ -3,6 +3,9 @@
 mod canvas;
 mod fetched;
 mod files;
+mod parts;
+
+use std::collections::BTreeSet;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -37,6 +40,31 @@ pub struct Undoing<'a> {
 struct Undone {
     report: UndoReport,
     in_the_way: Vec<PlanId>,
+}
+
+/// The steps of a plan that are to be taken back.
+#[derive(Clone, Copy)]
+enum Steps<'a> {
+    From(usize),
+    Only(&'a BTreeSet<usize>),
+}
+
+impl Undone {
+    fn absorb(&mut self, other: Self) {
+        self.report.absorb(other.report);
+        self.in_the_way.extend(other.in_the_way);
+    }
+}
+
+impl Steps<'_> {
+    const ALL: Self = Self::From(0);
+
+    fn contains(self, step: usize) -> bool {
+        match self {
+            Self::From(first) => step >= first,
+            Self::Only(steps) => steps.contains(&step),
+        }
+    }
 }
 
 impl Engine {
@@ -108,13 +136,11 @@ impl Engine {
     /// nothing has changed.
     pub(super) async fn take_back(&self, id: &PlanId, undoing: Undoing<'_>) -> Result<UndoReport> {
         let Undoing { first_step, by, turn, cancellation } = undoing;
-        let mut undone = self.undo_canvas(id, first_step, by, turn).await?;
-        let files = self.undo_files(id, first_step, by.unwrap_or(id), &cancellation).await;
-        undone.report.absorb(files.report);
-        undone.in_the_way.extend(files.in_the_way);
-        undone
-            .report
-            .absorb(self.undo_fetched((id, first_step), by.unwrap_or(id), &cancellation).await);
+        let steps = Steps::From(first_step);
+        let mut undone = self.undo_canvas(id, steps, by, turn).await?;
+        let by = by.unwrap_or(id);
+        undone.absorb(self.undo_files(id, steps, by, &cancellation).await);
+        undone.report.absorb(self.undo_fetched((id, steps), by, &cancellation).await);
         self.shared.edit(|state| state.note_in_the_way(id, &undone.in_the_way));
         Ok(undone.report)
     }

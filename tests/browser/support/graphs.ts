@@ -40,7 +40,8 @@ export async function undo(mcp: Mcp, { plan_id }: { plan_id: string }): Promise<
 export function shownChanges(tab: Tab, { plan_id }: { plan_id: string }) {
   const { review } = tab.frames("review").findLast(({ progress }) => progress.plan_id === plan_id);
   const unplanned = tab.frames("unplanned").findLast((frame) => frame.plan_id === plan_id);
-  const all = [...review.changes, ...(unplanned?.changes ?? [])];
+  const { chosen } = tab.frames("chosen").findLast((frame) => frame.plan_id === plan_id) ?? {};
+  const all = [...(chosen ?? review).changes, ...(unplanned?.changes ?? [])];
   return all.sort((a, b) => a.step - b.step).map(({ what }) => what);
 }
 
