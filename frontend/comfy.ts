@@ -29,7 +29,9 @@ export interface ComfyWorkflow {
   /** Absent on a tab that was restored and has not been shown since. */
   changeTracker: ChangeTracker | null;
   isModified: boolean;
+  size: number;
   load(): Promise<unknown>;
+  unload(): void;
   /** From 1.62 on, each tab has a root graph of its own. */
   graph?: LGraph | null;
 }
@@ -92,6 +94,8 @@ export interface ExtensionManager {
     getWorkflowByPath(path: string): ComfyWorkflow | null;
     createTemporary(name: string, state: object): ComfyWorkflow;
     openWorkflowsInBackground(paths: { left: string[]; right: string[] }): void;
+    renameWorkflow(workflow: ComfyWorkflow, path: string): Promise<void>;
+    saveWorkflow(workflow: ComfyWorkflow): Promise<void>;
     closeWorkflow(workflow: ComfyWorkflow): Promise<void>;
     $onAction(
       heard: (call: { name: string; after(done: () => void): void }) => void,
@@ -148,6 +152,7 @@ export interface ComfyApp {
 }
 
 export interface ComfyApi extends EventTarget {
+  user?: string;
   /** The address of a route, behind whatever path prefix ComfyUI is served under. */
   apiURL(route: string): string;
   /** A refusal is thrown, with the answer in `response`. */

@@ -5,6 +5,7 @@ pub mod cli;
 pub mod comfyui;
 pub mod engine;
 pub mod fetch;
+pub mod media;
 pub mod packs;
 pub mod plan;
 pub mod server;

@@ -53,6 +53,7 @@ import { Gate } from "./gate.js";
 import { holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
 import { Run, showEdits } from "./run.js";
 import { queueSteered, watchSteeredRuns } from "./steering.js";
+import { open, save, showTabs } from "./tabs.js";
 
 export const UNFINISHED: PlanState[] = ["proposed", "approved", "applying"];
 
@@ -111,6 +112,14 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
 
   link.answer("read_prompt", ({ workflow }) =>
     onWorkflow(workflow, async () => ({ answer: "prompt", prompt: await readPrompt() })),
+  );
+
+  showTabs(link);
+  link.answer("open", async ({ plan_id, file }) =>
+    gate.isOpen(plan_id) ? exclusively(() => open(file)) : NOT_APPROVED,
+  );
+  link.answer("save", async ({ plan_id, workflow, file, replaces }) =>
+    gate.isOpen(plan_id) ? onWorkflow(workflow, () => save(file, replaces)) : NOT_APPROVED,
   );
 
   link.answer("apply", async (batch, id) => {

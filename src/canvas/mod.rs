@@ -7,6 +7,7 @@ mod draft;
 pub mod edit;
 pub mod graph;
 pub mod import;
+pub mod input;
 mod layout;
 pub mod mirror;
 pub mod nearest;

@@ -16,6 +16,10 @@ pub struct CanvasStep {
     /// It is part of an import, which leaves the nodes that were there as they are.
     #[serde(default)]
     pub adds_only: bool,
+    /// The server makes it first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(skip)]
+    pub copy: Option<Box<super::input::InputCopy>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]

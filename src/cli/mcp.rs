@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::remote::Remote;
+use super::send::named_files;
 use crate::engine::LONGEST_WAIT;
 use crate::plan::error::ErrorKind;
 use crate::tools::mcp::{Backend, Door};
@@ -25,6 +26,8 @@ pub struct Args {}
 /// The server's list lacks the tools that it denies, but a client must not wait long for that.
 const LIST_PATIENCE: Duration = Duration::from_millis(500);
 const PLAN_STATUS: &str = "duddy_plan_status";
+const TAKE_FILES: [&str; 3] =
+    ["duddy_plan_workflow", "duddy_precheck_plan", "duddy_import_workflow"];
 
 pub async fn run(_: Args) -> super::Outcome {
     let door = Door(Remote::from_environment()?);
@@ -53,6 +56,12 @@ impl Backend for Remote {
             && let Some(wait_s) = arguments.get("wait_s").and_then(Value::as_f64)
         {
             return self.plan_status(arguments.clone(), wait_s).await;
+        }
+        if let Ok(Admitted::Call(tool, arguments)) = &admitted
+            && TAKE_FILES.contains(&tool.name)
+            && let Err(error) = self.send_files(named_files(&arguments.clone().into())).await
+        {
+            return Output::from(error).into();
         }
         let error = match self.call_tool(name, arguments.into()).await {
             Ok(result) => return result,

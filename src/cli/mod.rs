@@ -6,6 +6,7 @@ mod key;
 mod mcp;
 mod plan;
 mod remote;
+mod send;
 mod serve;
 mod uninstall;
 

@@ -1,5 +1,4 @@
-use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,16 +8,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::remote::Remote;
-use crate::canvas::import::{Workflow, parse_json};
+use super::send::named_files;
+use crate::canvas::import::Workflow;
 use crate::canvas::problem::Problem;
+use crate::media;
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::PlanId;
 use crate::plan::review::{PlanState, Waiting};
 
 /// Submit a plan or a workflow, and follow it
 ///
-/// FILE is a plan, {"title", "steps"}; a workflow, as ComfyUI saves it or in API format; or a PNG
-/// that ComfyUI saved. It goes to the ComfyUI at COMFY_URL. Ctrl+C stops the plan.
+/// FILE is a plan, {"title", "steps"}; a workflow, as ComfyUI saves it or in API format; or a picture
+/// or video that ComfyUI saved. It goes to the ComfyUI at COMFY_URL. Ctrl+C stops the plan.
 #[derive(clap::Args)]
 pub struct Args {
     file: PathBuf,
@@ -33,7 +34,6 @@ pub struct Args {
     no_wait: bool,
 }
 
-const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const POLL: Duration = Duration::from_millis(200);
 /// A plan outlives a restart of ComfyUI, which it may ask for itself.
 const MOST_MISSED_POLLS: u32 = 600;
@@ -73,6 +73,7 @@ pub async fn run(args: Args) -> super::Outcome {
     let (route, body) =
         request(&args).map_err(|cause| format!("{}: {cause}", args.file.display()))?;
     let remote = Remote::from_environment()?;
+    remote.send_files(named_files(&body)).await.map_err(explained)?;
     let submitted = remote.send(remote.request(Method::POST, route).json(&body)).await;
     let Answer::<Proposed> { data: plan } = submitted.map_err(explained)?;
     plan.changes.iter().for_each(|change| println!("{}", plain(&change.text)));
@@ -114,7 +115,7 @@ pub async fn run(args: Args) -> super::Outcome {
 
 /// The route that takes the file, and the body for it.
 fn request(args: &Args) -> std::result::Result<(&'static str, Value), String> {
-    let json = read(&args.file)?;
+    let json = media::json_in(&args.file, args.merge).map_err(|cause| cause + ".")?;
     let name = args.file.file_name().unwrap_or_default().to_string_lossy();
     let (route, mut body) = match json {
         Value::Array(steps) if steps.iter().any(|step| step.get("kind").is_some()) => {
@@ -138,34 +139,6 @@ fn request(args: &Args) -> std::result::Result<(&'static str, Value), String> {
         body["pace"] = json!(pace);
     }
     Ok((route, body))
-}
-
-fn read(file: &Path) -> std::result::Result<Value, String> {
-    let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
-    let text = match bytes.starts_with(PNG_SIGNATURE) {
-        true => workflow_in_png(&bytes)?,
-        false => String::from_utf8(bytes)
-            .map_err(|_| "it is neither a PNG nor UTF-8 text. Save it as UTF-8.")?,
-    };
-    parse_json(&text).map_err(|cause| format!("{cause}."))
-}
-
-/// ComfyUI saves both formats, or only the API format for a run that no page queued.
-fn workflow_in_png(bytes: &[u8]) -> std::result::Result<String, String> {
-    let damaged = |error: png::DecodingError| format!("the PNG cannot be read ({error}).");
-    let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info().map_err(damaged)?;
-    reader.finish().map_err(damaged)?;
-    let info = reader.info();
-    let text = |keyword: &str| {
-        let plain = info.uncompressed_latin1_text.iter().find(|it| it.keyword == keyword);
-        let packed =
-            || info.compressed_latin1_text.iter().find(|it| it.keyword == keyword)?.get_text().ok();
-        let unicode = || info.utf8_text.iter().find(|it| it.keyword == keyword)?.get_text().ok();
-        plain.map(|it| it.text.clone()).or_else(packed).or_else(unicode)
-    };
-    text("workflow").or_else(|| text("prompt")).ok_or_else(|| {
-        "the PNG holds no workflow. Editors and chat apps strip it; use the file that ComfyUI saved.".into()
-    })
 }
 
 async fn progress(remote: &Remote, method: Method, path: &str) -> Result<Progress> {

@@ -9,6 +9,7 @@ mod control;
 mod drive;
 pub mod events;
 mod fetched;
+pub mod files;
 pub mod kinds;
 pub mod missing;
 mod needs;
@@ -125,6 +126,7 @@ impl Engine {
     /// Gives back the room on disk that history no longer needs.
     pub async fn tidy(&self) {
         self.shared.read(|state| state.history.tidy()).await;
+        self.sweep_staged().await;
     }
 
     /// Where a person opens ComfyUI.

@@ -16,6 +16,7 @@ use crate::canvas::net::Net;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::choice::Decision;
 use crate::plan::error::Error;
+use crate::plan::filing::Placed;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Machine;
 use crate::plan::outcome::{Ending, OnCanvas};
@@ -85,6 +86,8 @@ pub struct Remainder {
     pub files: BTreeMap<usize, Written>,
     /// By step: models and packs.
     pub fetched: BTreeMap<usize, Fetched>,
+    /// By step: copies in the input folder, and saved workflows.
+    pub placed: BTreeMap<usize, Placed>,
     /// The later plans that kept the last undo from taking back more.
     pub in_the_way: Vec<PlanName>,
     pub undone: UndoneParts,
@@ -241,11 +244,11 @@ impl Remainder {
 
     /// Whether something that this step wrote or fetched is still there.
     pub fn is_on_host(&self, step: usize) -> bool {
-        self.files.contains_key(&step) || self.fetched.contains_key(&step)
+        self.files.contains_key(&step) || self.fetched.contains_key(&step) || self.placed.contains_key(&step)
     }
 
     pub fn exists(&self) -> bool {
-        self.is_on_page() || !self.files.is_empty() || !self.fetched.is_empty()
+        self.is_on_page() || !self.files.is_empty() || !self.fetched.is_empty() || !self.placed.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::filing::{Act, Filing};
 use crate::canvas::aim::Aim;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::net::Caused;
@@ -128,6 +129,9 @@ pub enum HostChange {
         version: String,
         repository: String,
     },
+    Filing {
+        filing: Filing,
+    },
     /// Whatever needs only a line. The toast has words for each `deed`; `sentence` is the agent's.
     Deed {
         deed: String,
@@ -241,6 +245,13 @@ impl Scope<'_> {
 }
 
 impl What {
+    pub fn act(&self) -> Option<Act> {
+        match self {
+            Self::Host(HostChange::Filing { filing }) => Some(filing.act),
+            _ => None,
+        }
+    }
+
     pub fn effect(&self) -> Effect {
         match self {
             Self::Canvas(CanvasChange::DeleteNode { node }) if !node.id.is_planned() => {
@@ -257,6 +268,13 @@ impl What {
             Self::Host(HostChange::Download { .. } | HostChange::Install { .. }) => {
                 Effect::Download
             }
+            Self::Host(HostChange::Filing { filing }) => match filing.act {
+                _ if filing.is_upload => Effect::Upload,
+                Act::Load | Act::Read | Act::Open => Effect::Edit,
+                Act::Save => Effect::Save,
+                Act::Remove => Effect::Delete,
+                Act::Replace | Act::Restore => Effect::File,
+            },
             Self::Host(HostChange::Deed { effect, .. }) => *effect,
         }
     }
@@ -317,6 +335,7 @@ impl fmt::Display for What {
             HostChange::Install { id, version, repository } => {
                 write!(f, "Install the pack {id} {version} from {repository}")
             }
+            HostChange::Filing { filing } => filing.fmt(f),
             HostChange::Deed { sentence, .. } => f.write_str(sentence),
             HostChange::Restart { .. } => f.write_str("Restart ComfyUI"),
             HostChange::ReloadPage { .. } => f.write_str("Reload the page"),

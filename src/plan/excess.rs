@@ -78,6 +78,7 @@ fn on_host(now: &HostChange, shown: &HostChange) -> Option<bool> {
         (Requirements { packages, .. }, Requirements { packages: shown, .. }) => {
             Some(packages.iter().all(|package| shown.contains(package)))
         }
+        (HostChange::Filing { .. }, _) => Some(now == shown),
         (File { .. } | Commit { .. } | Push { .. }, _) => Some(now == shown),
         _ => (!among(now.writes(), shown.writes())).then_some(false),
     }

@@ -5,6 +5,7 @@ pub mod change;
 pub mod choice;
 pub mod error;
 pub mod excess;
+pub mod filing;
 pub mod gallery;
 pub mod id;
 pub mod lenient;

@@ -49,6 +49,7 @@ pub fn router(engine: Engine, private_port: u16) -> Router {
         .route("/duddy/canvas/state", get(queries::canvas_state))
         .route("/duddy/plans", get(plans::list))
         .route("/duddy/plan", post(plans::propose))
+        .route("/duddy/files", post(plans::stage))
         .route("/duddy/import", post(plans::import))
         .route("/duddy/plan/{id}", get(plans::view))
         .route("/duddy/plan/{id}/approve", post(plans::approve))

@@ -1,6 +1,7 @@
 //! The routes of plans. Each obeys the rules of the tool that does the same.
 
 use axum::Extension;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use super::answer::{Body, Data};
 use crate::engine::Engine;
 use crate::engine::propose::import::{Import, Imported};
 use crate::engine::view::{PlanView, StepView};
+use crate::media::staging::Piece;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::PlanId;
 use crate::plan::lenient;
@@ -56,6 +58,20 @@ pub async fn propose(Extension(caller): Who, Body(written): Body) -> Viewed {
 
 pub async fn import(Extension(caller): Who, Body(import): Body<Import>) -> Result<Data<Imported>> {
     caller.engine_as("duddy_import_workflow")?.import(import, &caller.policy).await.map(Data)
+}
+
+pub async fn stage(
+    Extension(caller): Who,
+    piece: std::result::Result<Query<Piece>, QueryRejection>,
+    body: axum::body::Body,
+) -> Result<Data<Value>> {
+    let Query(piece) =
+        piece.map_err(|error| ErrorKind::InvalidRequest.because(error.body_text()))?;
+    let bytes = axum::body::to_bytes(body, super::LARGEST_REQUEST).await.map_err(|_| {
+        ErrorKind::TooLarge.because("Send pieces of at most 8 MiB, with `size` and `offset`.")
+    })?;
+    let wants_more = caller.engine.stage(piece, bytes.into(), &caller.policy).await?;
+    Ok(Data(json!({"wants_more": wants_more})))
 }
 
 pub async fn view(Extension(caller): Who, Path(id): Id) -> Viewed {

@@ -8,7 +8,7 @@ use super::{Call, Caller, Nature, Output, Tool};
 use crate::canvas::graph::NodeId;
 use crate::canvas::view::{CanvasView, Focus};
 use crate::engine::missing::Naming;
-use crate::plan::error::Result;
+use crate::plan::error::{ErrorKind, Result};
 
 pub const TOOLS: &[Tool] = &[Tool::of::<CanvasState>()];
 
@@ -29,6 +29,8 @@ struct CanvasState {
     /// Also draw it, or the chosen nodes.
     #[serde(default)]
     picture: bool,
+    /// Reads this saved workflow instead.
+    saved: Option<String>,
     #[serde(default)]
     offset: usize,
     page: Option<String>,
@@ -54,22 +56,36 @@ impl Call for CanvasState {
     async fn run(self, Caller { engine, .. }: &Caller) -> Result<Output> {
         // The catalog only trims the view, so the canvas can be read without it.
         let catalog = engine.comfy.catalog().await.unwrap_or_default();
-        let sight = engine.look(self.page.as_deref()).await?;
         let node_ids = self.node_ids.into_iter().map(|id| match id {
             Id::Number(number) => NodeId::new(number.to_string()),
             Id::Path(path) => path,
         });
-        let prompt = match self.format {
-            Some(Format::Api) => Some(engine.tell_prompt(&sight).await?),
-            None => None,
-        };
         let focus = Focus {
             include_graph: self.include_graph,
             query: self.query.as_deref().filter(|query| !query.trim().is_empty()),
             node_ids: &Vec::from_iter(node_ids),
-            prompt: prompt.as_deref(),
+            prompt: None,
             offset: self.offset,
         };
+        if let Some(name) = self.saved.as_deref().filter(|name| !name.trim().is_empty()) {
+            if self.picture || self.format.is_some() {
+                let cause =
+                    "`format` and `picture` need the workflow open. Leave them out with `saved`.";
+                return Err(ErrorKind::InvalidRequest.because(cause));
+            }
+            let page = engine.find_page(self.page.as_deref(), None)?;
+            let (file, _) = engine.shelf(Some(&page)).await.find(name).await?;
+            let canvas = engine.peek(&page, &file, false).await?;
+            let mut answer = json!(CanvasView::new(&canvas, &catalog, &focus));
+            answer["file"] = file.into();
+            return Ok(Output::of(&answer));
+        }
+        let sight = engine.look(self.page.as_deref()).await?;
+        let prompt = match self.format {
+            Some(Format::Api) => Some(engine.tell_prompt(&sight).await?),
+            None => None,
+        };
+        let focus = Focus { prompt: prompt.as_deref(), ..focus };
         let mut answer = json!(CanvasView::new(&sight.canvas, &catalog, &focus));
         let mut images = Vec::new();
         if self.picture {

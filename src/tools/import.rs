@@ -33,6 +33,7 @@ impl JsonSchema for ImportWorkflow {
             "properties": {
                 "workflow": {"type": "object"},
                 "template": {"type": "string"},
+                "file": {"type": "string", "description": "JSON, PNG, WebP, MP4 or WebM: listed, or a whole path."},
                 "mode": {"type": "string", "enum": ["add", "merge"]},
                 "missing": {"type": "string", "enum": ["refuse", "keep"]},
                 "title": {"type": "string"},

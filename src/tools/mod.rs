@@ -4,6 +4,7 @@ mod arguments;
 mod canvas;
 mod catalog;
 mod compact;
+mod files;
 mod fit;
 mod import;
 mod keyless;
@@ -40,6 +41,7 @@ pub fn all() -> impl Iterator<Item = &'static Tool> {
         canvas::TOOLS,
         catalog::TOOLS,
         models::TOOLS,
+        files::TOOLS,
         plans::TOOLS,
         import::TOOLS,
         templates::TOOLS,

@@ -44,6 +44,7 @@ impl JsonSchema for PlanWorkflow {
                 \n- disconnect {to_ref | to_node_id, to_slot}\
                 \n- set_widget {NODE, widget, value}: an object merges; the next of a series (lora_3) adds a row\
                 \n- set_widget_text {NODE?, widget, text}; press {NODE, button}\
+                \n- load_input {NODE, file, widget?}: output/x.png, input/…, or a whole path on your machine\
                 \n- move_node {NODE, pos}; delete_node {NODE, bridge?}; update_node {NODE}: for an `outdated` one\
                 \n- set_node {NODE, title?, color?, bgcolor?, size?, collapsed?, mode?: active|muted|bypassed, properties?}\
                 \n- group {title, refs?, node_ids?, color?}; subgraph {title, refs?, node_ids?, ref?}; unpack_subgraph {NODE}\

@@ -22,7 +22,7 @@ fn bare_objects(schema: &Value) -> usize {
 #[test]
 fn the_tool_list_is_small_and_flat_enough_for_every_client() {
     let (full, compact) = (listed(&[]), listed(&[(TOOL_MODE, "compact")]));
-    assert_eq!((full.len(), compact.len()), (22, 3));
+    assert_eq!((full.len(), compact.len()), (23, 3));
     for (tools, most) in [(&full, 16_000), (&compact, 2000)] {
         let size = json!({"tools": tools}).to_string().len();
         assert!(size <= most, "{size} bytes");

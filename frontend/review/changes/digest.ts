@@ -3,6 +3,7 @@
 import type { Change, HostChange, NodeId, Review, What } from "../../wire.js";
 import { words } from "../words/index.js";
 import { fetchingTally } from "./fetching.js";
+import { filingPhrase } from "./filing.js";
 import { totalText } from "./price.js";
 
 export type Of<Kind extends What["kind"]> = Extract<What, { kind: Kind }>;
@@ -120,7 +121,11 @@ function sort(changes: Change[]): Section[] {
 
   return [...entries]
     .filter(([, found]) => found.length > 0)
-    .map(([topic, found]) => ({ topic, tone: TONES[topic], entries: found }));
+    .map(([topic, found]) => ({
+      topic,
+      tone: found.every(({ lead }) => lead.what.kind === "filing") ? "change" : TONES[topic],
+      entries: found,
+    }));
 }
 
 export function heading({ topic, entries }: Section): string {
@@ -154,6 +159,8 @@ export function hostPhrase(what: Exclude<HostChange, { kind: "file" }>): string 
       return say.downloads;
     case "install":
       return say.installs;
+    case "filing":
+      return filingPhrase(what.filing);
     case "restart":
       return say.restarts;
     case "reload_page":
@@ -211,7 +218,7 @@ function hostTally(entries: Entry[]): string[] {
     else if (what.kind === "deed") {
       const subjects = [...(deeds.get(what.deed)?.subjects ?? []), ...what.subjects];
       deeds.set(what.deed, { ...what, subjects });
-    } else if ("writes" in what || what.kind === "commit") {
+    } else if ("writes" in what || what.kind === "commit" || what.kind === "filing") {
       phrases.add(hostPhrase(what));
     }
   }

@@ -7,6 +7,7 @@ import { words } from "../words/index.js";
 import { abridged, diffSize, fileDiff, wordDiff } from "./diff.js";
 import { type Entry, hostPhrase, type Of } from "./digest.js";
 import { downloadRow, installRow } from "./fetching.js";
+import { filingRow } from "./filing.js";
 import { priceText, totalText } from "./price.js";
 import { propertyText, valueText } from "./values.js";
 
@@ -202,6 +203,8 @@ function hostRow(what: Parameters<typeof hostPhrase>[0]): Row {
       return downloadRow(what);
     case "install":
       return installRow(what);
+    case "filing":
+      return filingRow(what.filing);
     case "deed":
       return { line };
   }

@@ -126,7 +126,12 @@ function isWorthDrawing(plan: Plan): boolean {
   const { workflow, pace, changes } = plan.review;
   const fleeting = pace === "instant" && plan.progress.state !== "proposed";
   const here = workflow && workflow.handle === shownWorkflow()?.handle;
-  return Boolean(here) && isUnfinished(plan) && !fleeting && changes.length > 0;
+  // Until then its changes are on another canvas.
+  const opensLater = changes.some(
+    ({ step, what }) =>
+      what.kind === "filing" && what.filing.act === "open" && step >= plan.progress.cursor,
+  );
+  return Boolean(here) && !opensLater && isUnfinished(plan) && !fleeting && changes.length > 0;
 }
 
 function lookOf(sheet: Element): Look {

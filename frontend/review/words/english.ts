@@ -105,6 +105,18 @@ export const english = {
   transfer: (done: string, total: string, speed?: string) =>
     `${done} of ${total}${speed ? `, ${speed}/s` : ""}`,
   restarts: "Restarts ComfyUI",
+  filing: {
+    load: "Loads an input",
+    upload: "Copies a file from the agent's machine",
+    read: "Reads a workflow",
+    readUpload: "Reads a workflow from the agent's machine",
+    open: "Opens a workflow",
+    blank: "Opens a blank workflow",
+    save: "Saves the workflow",
+    replace: "Replaces a saved workflow",
+    remove: "Removes a file",
+    restore: "Restores a saved workflow",
+  },
   reloadsPage: "Reloads this page, keeping unsaved work",
   asksAgain: (n: number, of: number) =>
     `${number(n)} of ${count(of, "step")} applied. The rest would now do more than you were shown.`,

@@ -10,6 +10,7 @@ pub use self::color::is_color;
 use serde_json::Value;
 
 use super::graph::{Mode, NodeId, Point, Rect};
+use super::input::Found;
 use super::op::{Property, Slot};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +34,13 @@ pub enum Edit {
         node: NodeName,
         widget: String,
         value: Value,
+    },
+    LoadInput {
+        node: NodeName,
+        widget: Option<String>,
+        file: String,
+        /// The engine fills this in, or says why it cannot.
+        found: Option<Found>,
     },
     Press {
         node: NodeName,
@@ -149,6 +157,7 @@ impl Edit {
         "splice",
         "disconnect",
         "set_widget",
+        "load_input",
         "press",
         "update_node",
         "move_node",

@@ -87,6 +87,15 @@ impl Edit {
                     value: args.raw("value").ok_or_else(|| args.problem("needs `value`"))?.clone(),
                 }
             }
+            "load_input" => {
+                let args = read(&["ref", "node_id", "file", "widget"])?;
+                Self::LoadInput {
+                    node: args.node("")?,
+                    widget: args.optional("widget", NAME)?,
+                    file: args.required("file", TEXT)?,
+                    found: None,
+                }
+            }
             "press" => {
                 let args = read(&["ref", "node_id", "button"])?;
                 Self::Press { node: args.node("")?, button: args.required("button", NAME)? }

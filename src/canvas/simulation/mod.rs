@@ -9,6 +9,7 @@ mod create;
 mod expect;
 mod foresight;
 mod groups;
+mod inputs;
 mod joining;
 mod links;
 mod loading;
@@ -118,6 +119,8 @@ pub struct Simulation<'a> {
     unsettled: HashSet<Key>,
     expected: expect::Ledger,
     copied_bytes: usize,
+    /// The names that `load_input` steps put in the input folder.
+    loaded: Vec<Value>,
     /// The last step that set each widget.
     values_set: IndexMap<Inlet, usize>,
     /// What bears on the net difference, by the length of `changes` at the time.
@@ -172,6 +175,7 @@ impl<'a> Simulation<'a> {
             touched: HashMap::new(),
             unsettled: HashSet::new(),
             copied_bytes: 0,
+            loaded: Vec::new(),
             values_set: IndexMap::new(),
             marks: Vec::new(),
             secrets: secrets::Ledger::default(),
@@ -198,6 +202,9 @@ impl<'a> Simulation<'a> {
             Edit::Disconnect { to, input } => self.disconnect(to, input.as_ref()),
             Edit::SetWidget { node, widget, value } => {
                 self.node(node).and_then(|key| self.set_widget(key, widget, value))
+            }
+            Edit::LoadInput { node, widget, found, .. } => {
+                self.load_input(node, widget.as_deref(), found.as_ref())
             }
             Edit::Press { node, button } => self.press(node, button),
             Edit::UpdateNode { node } => self.update_node(node),

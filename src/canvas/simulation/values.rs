@@ -104,6 +104,9 @@ impl Simulation<'_> {
                 let kept = snapped.filter(|_| is_sure).unwrap_or_else(|| sent.clone());
                 Ok(Verdict { sent, kept, vetted: true })
             }
+            Err(Fault::NotListed) if self.loaded.contains(value) => {
+                Ok(Verdict::as_given(value, true))
+            }
             Err(Fault::NotListed) => self.unlisted_option(&inner, domain, widget, &attempt(self)),
             Err(fault) => {
                 self.object_to(&fault, &attempt(self))?;

@@ -48,7 +48,13 @@ fn on_canvas(action: &Action) -> Option<&CanvasStep> {
 
 impl Driver {
     pub(super) async fn apply_batch(&mut self, first: usize) -> Moved {
-        let count = self.pacer.take(self.actions[first..].iter().map_while(on_canvas).count());
+        // A file is copied only when its step is next.
+        let mut steps = self.actions[first..].iter().map_while(on_canvas);
+        let copy = steps.next().and_then(|step| step.copy.clone());
+        let count = self.pacer.take(1 + steps.take_while(|step| step.copy.is_none()).count());
+        if let Some(copy) = copy {
+            self.engine.copy_input((&self.id, first), &copy).await?;
+        }
         let (engine, mut last) = (self.engine.clone(), Vec::new());
         engine.shared.edit(|state| self.count_as_sent(state, first, count))?;
         engine.shared.flush().await.ok();

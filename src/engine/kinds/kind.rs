@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::canvas::aim::Steering;
 use crate::canvas::price::PaidNode;
 use crate::canvas::problem::{Problem, ProblemKind};
+use crate::comfyui::files::Lack;
 use crate::engine::Engine;
 use crate::engine::claims::{Claim, Resource};
 use crate::engine::page::pages::PageKey;
@@ -128,6 +129,10 @@ impl Trial<'_> {
     /// To be shown with a step that runs that code. The plan's own writes are shown as its steps.
     pub async fn unseen_writes(&self, scope: Scope<'_>) -> Result<Vec<FileChange>, Error> {
         self.engine.unseen_writes(scope, self.plan).await
+    }
+
+    pub fn lacking(&self, Lack { message, hint }: Lack) -> Refusal {
+        Refusal::Step(Problem::new(self.step, ProblemKind::InvalidValue, message).hint(hint))
     }
 
     pub fn invalid(&self, cause: impl Into<String>) -> Refusal {

@@ -22,14 +22,18 @@ pub(super) mod download;
 pub(super) mod install;
 mod interrupt;
 mod note;
+mod open;
 mod pack;
 mod reload_page;
 mod restart;
 mod rollback;
 mod run;
+mod save;
 
 kinds! {
     "execute" => Execute(run::Execute),
+    "save_workflow" => SaveWorkflow(save::SaveWorkflow),
+    "open_workflow" => OpenWorkflow(open::OpenWorkflow),
     "interrupt" => Interrupt(interrupt::Interrupt),
     "node_pack" => NodePack(pack::NodePack),
     "restart" => Restart(restart::Restart),

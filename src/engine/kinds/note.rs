@@ -1,10 +1,12 @@
 //! Narration. In a plan that has a page it goes there with the edits, and is shown in its turn.
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::record::Outcome;
+use crate::plan::change::{HostChange, What};
+use crate::plan::filing::Act;
 
 #[derive(Serialize, Deserialize)]
 pub struct Note;
@@ -13,9 +15,16 @@ impl Kind for Note {
     const HELP: &str = "{}";
 
     /// It does nothing, so no argument can be a mistake.
-    type Args = IgnoredAny;
+    type Args = Value;
 
-    async fn prepare(_: &IgnoredAny, _: &mut Trial<'_>) -> Result<Self, Refusal> {
+    /// An import ends with one that shows the file which it was `read_from`.
+    async fn prepare(args: &Value, trial: &mut Trial<'_>) -> Result<Self, Refusal> {
+        if let Some(file) = args["read_from"].as_str() {
+            let described =
+                async { trial.engine.describe(Act::Read, &trial.engine.source(file).await?).await };
+            let (filing, _) = described.await.map_err(|lack| trial.lacking(lack))?;
+            trial.show(What::Host(HostChange::Filing { filing }));
+        }
         Ok(Self)
     }
 

@@ -43,7 +43,7 @@ impl Kind for Rollback {
 
     async fn prepare(Args { plan_id }: &Args, trial: &mut Trial<'_>) -> Result<Self, Refusal> {
         let changes = trial.engine.preview_undo(plan_id, trial.sight).await?;
-        if changes.iter().any(|change| change.effect() == Effect::File) {
+        if changes.iter().any(|change| change.effect() == Effect::File && change.act().is_none()) {
             trial.calls.push(("node_pack", "write"));
         }
         correct_later_runs(&changes, trial).await?;

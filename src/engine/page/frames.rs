@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use crate::canvas::aim::Steering;
 use crate::canvas::change::CanvasChange;
-use crate::canvas::graph::{NodeId, NodeIdentity};
+use crate::canvas::graph::{Canvas, NodeId, NodeIdentity};
 use crate::canvas::import::Decoded;
 use crate::canvas::mirror::CanvasUpdate;
 use crate::canvas::op::{CanvasStep, Expectation};
@@ -20,6 +20,7 @@ use crate::plan::allowance::Allowances;
 use crate::plan::change::Change;
 use crate::plan::choice::{Choice, Chosen};
 use crate::plan::error::{Error, ErrorKind};
+use crate::plan::filing::Tab;
 use crate::plan::gallery::Gallery;
 use crate::plan::id::{PageId, PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
@@ -383,6 +384,16 @@ pub enum Request<'a> {
     /// Unless it `is_needed`, only for scripts that have come or gone. Answered by `reloading`, or
     /// else `finished`.
     Reload { plan_id: &'a PlanId, step: usize, is_needed: bool },
+    /// Answered by `tabs`.
+    Tabs,
+    /// Reads a saved workflow, or with `as_open` the work in its tab. Answered by `peeked`.
+    Peek { file: &'a str, as_open: bool },
+    /// A blank workflow if there is no `file`. Answered by `opened`.
+    Open { plan_id: &'a PlanId, file: Option<&'a str> },
+    /// Answered by `finished`.
+    Save { plan_id: &'a PlanId, workflow: &'a WorkflowHandle, file: &'a str, replaces: bool },
+    /// A save was undone: the tab of `file` becomes what it `was`. Answered by `finished`.
+    Unsave { file: &'a str, was: &'a Tab, is_there: bool },
     /// Framed to `nodes`, if there are any. Answered by `picture`.
     Picture { workflow: &'a WorkflowHandle, nodes: &'a [NodeId] },
     /// Reads a saved workflow without touching the canvas. Answered by `decoded`.
@@ -433,6 +444,17 @@ pub enum Reply {
     Queued {
         prompt_ids: Vec<String>,
         refusals: Vec<Refusal>,
+    },
+    Tabs {
+        /// Empty where ComfyUI has one user.
+        user: String,
+        tabs: Vec<Tab>,
+    },
+    Peeked {
+        canvas: Canvas,
+    },
+    Opened {
+        workflow: Workflow,
     },
     Picture {
         /// Base64.

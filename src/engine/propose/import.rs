@@ -37,6 +37,7 @@ const NO_PLACEHOLDERS: &str = "Some of them are in legacy group nodes, which Com
 pub struct Import {
     workflow: Option<Value>,
     template: Option<String>,
+    file: Option<String>,
     mode: Option<ImportMode>,
     missing: Option<OnMissing>,
     title: Option<String>,
@@ -105,7 +106,15 @@ impl Engine {
             let missing = self.missing(&needs, Naming::ById).await;
             return Ok(Imported::Plan { plan: plan.into(), missing });
         }
-        let workflow = self.workflow(import.workflow, template.as_deref()).await?;
+        let (mut json, mut file) = (import.workflow, given(import.file));
+        if let Some(name) = &file {
+            if template.is_some() || !json.as_ref().is_none_or(is_empty) {
+                return Err(one_source());
+            }
+            let (found, name) = self.workflow_in(name, merges, policy).await?;
+            (json, file) = (Some(found), Some(name));
+        }
+        let workflow = self.workflow(json, template.as_deref()).await?;
         let title = given(import.title).unwrap_or_else(|| match &template {
             Some(name) => format!("Import the template {name}"),
             None if merges => "Merge changes into the workflow".into(),
@@ -182,6 +191,9 @@ impl Engine {
         let step =
             |Written { kind, args, title }| Step { title: Some(title), ..Step::new(kind, args) };
         proposal.steps = steps.into_iter().map(step).collect();
+        proposal
+            .steps
+            .extend(file.map(|file| Step::new("note", serde_json::json!({"read_from": file}))));
         proposal.workflow = Some(sight.workflow.handle);
         let missing = self.missing(&needs, Naming::ByImportedRef).await;
         let plan =
@@ -217,18 +229,12 @@ impl Engine {
     }
 
     async fn workflow(&self, json: Option<Value>, template: Option<&str>) -> Result<Workflow> {
-        let is_empty =
-            |json: &Value| *json == "" || json.as_object().is_some_and(|it| it.is_empty());
         let json = match (json, template) {
             (Some(json), None) => json,
             (json, Some(name)) if json.as_ref().is_none_or(is_empty) => {
                 self.comfy.template(name).await?.get().into()
             }
-            _ => {
-                return Err(
-                    ErrorKind::InvalidRequest.because("Give either `workflow` or `template`.")
-                );
-            }
+            _ => return Err(one_source()),
         };
         let workflow = Workflow::read(json)?;
         match workflow.node_count() {
@@ -253,6 +259,14 @@ impl Unchanged {
         let next = "Nothing differs from the canvas, so no plan was made.";
         Self { plan_id: (), step_count: 0, changes: [], notes, next }
     }
+}
+
+fn is_empty(json: &Value) -> bool {
+    *json == "" || json.as_object().is_some_and(|it| it.is_empty())
+}
+
+fn one_source() -> Error {
+    ErrorKind::InvalidRequest.because("Give one of `workflow`, `template` and `file`.")
 }
 
 fn notes(remarks: Vec<String>) -> Option<String> {

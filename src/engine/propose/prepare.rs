@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::canvas::aim::Aim;
 use crate::canvas::catalog::Catalog;
+use crate::canvas::edit::Edit;
 use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
 use crate::canvas::op::{Expectation, Op};
 use crate::canvas::price::PaidNode;
@@ -15,6 +16,7 @@ use crate::canvas::problem::Problem;
 use crate::canvas::simulation::{Amendment, Context, Simulated, Simulation};
 use crate::canvas::specimen::{Moulds, Specimens};
 use crate::engine::Engine;
+use crate::engine::files::Loads;
 use crate::engine::kinds::kind::{Refusal, Trial};
 use crate::engine::kinds::rest::Rest;
 use crate::engine::kinds::{Action, Intent};
@@ -23,10 +25,11 @@ use crate::engine::record::{Plan, Refs};
 use crate::engine::state::State;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
+use crate::plan::filing::Act;
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::parts::{self, Part, Traits};
 use crate::plan::policy::{Policy, Terms};
-use crate::plan::step::Step;
+use crate::plan::step::{Step, invalid};
 
 /// A widget that a value brings may bring others in turn.
 const MOST_PASSES: usize = 5;
@@ -175,6 +178,7 @@ impl<'a> Parsed<'a> {
                     simulation.check_runnable(index);
                     simulation.run();
                 }
+                Some(Intent::OpenWorkflow(_)) => {}
                 Some(intent) if intent.turns() && index + 1 < self.steps.len() => simulation.turn(),
                 Some(Intent::InstallPack(_)) => simulation.expect_pack(),
                 Some(Intent::DownloadModel(args)) => {
@@ -200,7 +204,10 @@ impl Prepared {
             }
             _ => false,
         };
-        self.names_existing_nodes || self.changes.iter().any(pays)
+        // What follows an opening is for the workflow that it opens.
+        let mut before = self.changes.iter().take_while(|it| it.what.act() != Some(Act::Open));
+        let saves = |change: &Change| matches!(change.what.act(), Some(Act::Save | Act::Replace));
+        self.names_existing_nodes || before.any(|change| pays(change) || saves(change))
     }
 
     pub fn check_policy(&self, policy: &Policy) -> Result<()> {
@@ -214,14 +221,24 @@ impl Prepared {
 impl Engine {
     pub(in crate::engine) async fn prepare(
         &self,
-        parsed: Parsed<'_>,
+        mut parsed: Parsed<'_>,
         sight: Option<&Sight>,
         imported: Option<&Moulds>,
     ) -> Result<Prepared> {
         let empty = Canvas::default();
-        let canvas = sight.map_or(&empty, |sight| &sight.canvas);
+        let loads = self.find_inputs(&mut parsed).await;
+        let opened = self.foresee_opening(&mut parsed, sight).await?;
+        let canvas = opened.as_ref().or(sight).map_or(&empty, |sight| &sight.canvas);
         let OnCanvas { mut simulated, paid } =
-            self.simulate(&parsed, canvas, sight, imported).await?;
+            self.simulate(&parsed, canvas, sight.filter(|_| opened.is_none()), imported).await?;
+        for (index, copy) in loads.copies {
+            simulated.steps.entry(index).or_default().copy = Some(copy.into());
+        }
+        if opened.is_some() {
+            // Its nodes are made anew when it is opened.
+            simulated.steps.values_mut().for_each(|step| step.expects.clear());
+            simulated.names_existing_nodes = false;
+        }
 
         let births: BTreeMap<_, _> =
             canvas.nodes.iter().map(|node| (&node.id, node.birth)).collect();
@@ -240,6 +257,9 @@ impl Engine {
             effects: is_quiet_edit.then_some(Effect::Edit).into_iter().collect(),
             ..Prepared::default()
         };
+        prepared.changes.extend(loads.changes);
+        prepared.problems.extend(loads.problems);
+        prepared.effects.extend(loads.effects);
         let mut trial = Trial {
             engine: self,
             sight,
@@ -270,6 +290,9 @@ impl Engine {
                 Err(Refusal::Plan(error)) => return Err(error),
             }
             trial.is_foreseen |= intent.turns();
+            if matches!(intent, Intent::OpenWorkflow(_)) {
+                trial.sight = opened.as_ref().or(sight);
+            }
         }
         let Trial { changes, calls, mut paid, .. } = trial;
         prepared.changes.extend(changes);
@@ -287,7 +310,8 @@ impl Engine {
         let last_step = |test: fn(&What) -> bool| {
             prepared.changes.iter().filter(|change| test(&change.what)).map(|it| it.step).max()
         };
-        let last_edit = last_step(|what| matches!(what, What::Canvas(_)));
+        let last_edit =
+            last_step(|what| matches!(what, What::Canvas(_)) || what.act() == Some(Act::Open));
         let last_run = last_step(|what| matches!(what, What::Host(HostChange::Run { .. })));
         if let Some(count) = canvas.auto_queue.filter(|_| last_edit > last_run) {
             let paid = paid.remove(&parsed.steps.len()).unwrap_or_default();
@@ -298,6 +322,50 @@ impl Engine {
         prepared.changes.sort_by_key(|change| change.step);
         prepared.problems.sort_by_key(|problem| problem.step);
         Ok(prepared)
+    }
+
+    async fn find_inputs(&self, parsed: &mut Parsed<'_>) -> Loads {
+        let mut loads = Loads::default();
+        for (index, intent) in parsed.intents.iter_mut().enumerate() {
+            if let Some(Intent::Edit(edit)) = intent
+                && let Edit::LoadInput { file, found, .. } = &mut **edit
+            {
+                *found = self.find_input(index, file, &mut loads).await;
+            }
+        }
+        loads
+    }
+
+    /// A plan edits and runs one workflow: the one that it opens, if it opens any.
+    async fn foresee_opening(
+        &self,
+        parsed: &mut Parsed<'_>,
+        sight: Option<&Sight>,
+    ) -> Result<Option<Sight>> {
+        let opening = parsed.intents().filter_map(|(index, intent)| match intent {
+            Intent::OpenWorkflow(args) => Some((index, args)),
+            _ => None,
+        });
+        let Some(((at, args), sight)) = opening.last().zip(sight) else { return Ok(None) };
+        let is_misplaced = |(index, intent): (usize, &Intent)| match intent {
+            Intent::Edit(_) | Intent::Execute(_) | Intent::OpenWorkflow(_) => index < at,
+            other => matches!(other, Intent::Rollback(_)),
+        };
+        if parsed.intents().any(is_misplaced) {
+            let cause =
+                "`open_workflow` comes once, before any edit or run, and not with `rollback`";
+            parsed.problems.push(invalid(at, cause).hint("Make two plans of it."));
+            return Ok(None);
+        }
+        if at + 1 == parsed.steps.len() && sight.canvas.auto_queue.is_none() {
+            return Ok(None);
+        }
+        let opened = args.foresee(self, sight).await?;
+        if opened.is_none() {
+            // The later steps are not to blame.
+            parsed.intents.truncate(at + 1);
+        }
+        Ok(opened)
     }
 
     /// One pass may find that the catalog or the page could tell more: a model or a node type may have

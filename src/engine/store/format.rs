@@ -19,6 +19,7 @@ use crate::engine::record::{
 use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::{Change, Effects};
 use crate::plan::choice::Decision;
+use crate::plan::filing::Placed;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::{Course, Gate, Machine};
 use crate::plan::outcome::{Failure, OnCanvas, UndoReport};
@@ -86,6 +87,11 @@ pub mod key {
         format!("{}originals/{step}", bulk(id))
     }
 
+    /// The text of the workflow that a step saved over.
+    pub fn replaced(id: &PlanId, step: usize) -> String {
+        format!("{}replaced/{step}", bulk(id))
+    }
+
     pub fn refs(workflow: &WorkflowHandle) -> String {
         format!("refs/{workflow}")
     }
@@ -116,6 +122,8 @@ pub struct Head {
     pub in_the_way: Vec<PlanName>,
     #[serde(default)]
     pub undone: UndoneParts,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub placed: BTreeMap<usize, Placed>,
     pub overtaken: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart: Option<record::Restarting>,
@@ -246,6 +254,7 @@ impl Head {
             }),
             in_the_way: plan.remainder.in_the_way.clone(),
             undone: plan.remainder.undone.clone(),
+            placed: plan.remainder.placed.clone(),
             overtaken: plan.overtaken,
             restart: plan.restart.clone(),
             fetched: plan.remainder.fetched.clone(),
@@ -291,6 +300,7 @@ impl Head {
                 fetched: self.fetched,
                 in_the_way: self.in_the_way,
                 undone: self.undone,
+placed: self.placed,
                 ..Remainder::default()
             },
             overtaken: self.overtaken,

@@ -148,6 +148,7 @@ impl Migration<'_> {
             }),
             in_the_way: Vec::new(),
             undone: UndoneParts::default(),
+            placed: Default::default(),
             overtaken: course.overtaken,
             restart: None,
             fetched: Default::default(),

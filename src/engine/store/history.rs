@@ -178,6 +178,17 @@ impl History {
         self.disk.put(key::originals(id, step), originals);
     }
 
+    pub fn replaced(&self, id: &PlanId, step: usize) -> Result<String> {
+        self.get(&key::replaced(id, step))?.ok_or_else(missing)
+    }
+
+    pub fn keep_replaced(&self, id: &PlanId, step: usize, text: Option<&str>) {
+        match text {
+            Some(text) => self.disk.put(key::replaced(id, step), &text),
+            None => self.disk.remove(key::replaced(id, step)),
+        }
+    }
+
     /// With the last of a step's paths go its originals.
     pub fn keep_written(&self, id: &PlanId, step: usize, Written { serial, paths }: Written) {
         if paths.is_empty() {

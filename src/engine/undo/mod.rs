@@ -89,6 +89,7 @@ impl Engine {
         }
         changes.extend(self.preview_files(id).await?.into_iter().map(What::Host));
         changes.extend(self.preview_fetched(id).into_iter().map(What::Host));
+        changes.extend(self.preview_placed(id).into_iter().map(What::Host));
         Ok(changes)
     }
 
@@ -138,11 +139,23 @@ impl Engine {
         let Undoing { first_step, by, turn, cancellation } = undoing;
         let steps = Steps::From(first_step);
         let mut undone = self.undo_canvas(id, steps, by, turn).await?;
-        let by = by.unwrap_or(id);
-        undone.absorb(self.undo_files(id, steps, by, &cancellation).await);
-        undone.report.absorb(self.undo_fetched((id, steps), by, &cancellation).await);
+        undone.absorb(self.undo_on_host(id, steps, by.unwrap_or(id), &cancellation).await);
         self.shared.edit(|state| state.note_in_the_way(id, &undone.in_the_way));
         Ok(undone.report)
+    }
+
+    async fn undo_on_host(
+        &self,
+        id: &PlanId,
+        steps: Steps<'_>,
+        by: &PlanId,
+        cancellation: &CancellationToken,
+    ) -> Undone {
+        let mut undone = self.undo_files(id, steps, by, cancellation).await;
+        undone.report.absorb(self.undo_fetched((id, steps), by, cancellation).await);
+        let (report, in_the_way) = self.undo_placed(id, |step| steps.contains(step)).await;
+        undone.absorb(Undone { report, in_the_way });
+        undone
     }
 }
 

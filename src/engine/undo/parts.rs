@@ -43,8 +43,7 @@ impl Engine {
             let turn = self.claim(id, vec![Resource::Page(page)], &cancellation).await;
             undone = self.undo_canvas(id, steps, None, turn).await?;
         }
-        undone.absorb(self.undo_files(id, steps, id, &cancellation).await);
-        undone.report.absorb(self.undo_fetched((id, steps), id, &cancellation).await);
+        undone.absorb(self.undo_on_host(id, steps, id, &cancellation).await);
         self.shared.edit(|state| {
             state.note_in_the_way(id, &undone.in_the_way);
             state.update(id, |plan| {
