@@ -244,11 +244,16 @@ impl Remainder {
 
     /// Whether something that this step wrote or fetched is still there.
     pub fn is_on_host(&self, step: usize) -> bool {
-        self.files.contains_key(&step) || self.fetched.contains_key(&step) || self.placed.contains_key(&step)
+        self.files.contains_key(&step)
+            || self.fetched.contains_key(&step)
+            || self.placed.contains_key(&step)
     }
 
     pub fn exists(&self) -> bool {
-        self.is_on_page() || !self.files.is_empty() || !self.fetched.is_empty() || !self.placed.is_empty()
+        self.is_on_page()
+            || !self.files.is_empty()
+            || !self.fetched.is_empty()
+            || !self.placed.is_empty()
     }
 }
 

@@ -45,7 +45,7 @@ impl Simulation<'_> {
                 &*format!("Use a node that loads {given}."),
             ));
         }
-        self.loaded.push(found.name.as_str().into());
+        self.coming_inputs.push(found.name.as_str().into());
         self.set_widget(key, &widget.name, &found.name.as_str().into())
     }
 

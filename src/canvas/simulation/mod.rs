@@ -120,7 +120,7 @@ pub struct Simulation<'a> {
     expected: expect::Ledger,
     copied_bytes: usize,
     /// The names that `load_input` steps put in the input folder.
-    loaded: Vec<Value>,
+    coming_inputs: Vec<Value>,
     /// The last step that set each widget.
     values_set: IndexMap<Inlet, usize>,
     /// What bears on the net difference, by the length of `changes` at the time.
@@ -175,7 +175,7 @@ impl<'a> Simulation<'a> {
             touched: HashMap::new(),
             unsettled: HashSet::new(),
             copied_bytes: 0,
-            loaded: Vec::new(),
+            coming_inputs: Vec::new(),
             values_set: IndexMap::new(),
             marks: Vec::new(),
             secrets: secrets::Ledger::default(),

@@ -104,7 +104,7 @@ impl Simulation<'_> {
                 let kept = snapped.filter(|_| is_sure).unwrap_or_else(|| sent.clone());
                 Ok(Verdict { sent, kept, vetted: true })
             }
-            Err(Fault::NotListed) if self.loaded.contains(value) => {
+            Err(Fault::NotListed) if self.coming_inputs.contains(value) => {
                 Ok(Verdict::as_given(value, true))
             }
             Err(Fault::NotListed) => self.unlisted_option(&inner, domain, widget, &attempt(self)),

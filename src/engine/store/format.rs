@@ -300,7 +300,7 @@ impl Head {
                 fetched: self.fetched,
                 in_the_way: self.in_the_way,
                 undone: self.undone,
-placed: self.placed,
+                placed: self.placed,
                 ..Remainder::default()
             },
             overtaken: self.overtaken,
