@@ -146,5 +146,6 @@ function list(file: string): ComfyWorkflow {
   const listed = store().createTemporary(file.replace(/^workflows\//, ""), {});
   listed.size = 1;
   listed.unload();
-  return listed;
+  // The store hands out a proxy of it, and tabs are told apart by identity.
+  return store().getWorkflowByPath(listed.path) ?? listed;
 }

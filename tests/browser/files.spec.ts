@@ -81,7 +81,7 @@ test("a file from the agent's machine is shown, and not served before Approve", 
   const plan = await board.reaches(await proposing, { state: "done" });
   expect(plan.effects).toContain("upload");
   expect(readFileSync(copy).equals(picture(5 << 20))).toBe(true);
-  await button(tab, "Undo").click();
+  await button(tab, "Undo plan").click();
   await expect.poll(() => existsSync(copy)).toBe(false);
 });
 
@@ -94,14 +94,14 @@ test("a bad file or name is a problem with the nearest choices", async ({
   comfy.write("output/sunset.png", picture());
   comfy.write("user/default/workflows/taken.json", '{"nodes": []}');
   ownFile("holiday.png", picture());
-  await board.build([create("LoadImage", "load"), create("LoadAudio", "sound"), ...CHAIN]);
+  await board.build([create("LoadImage", "load"), ...CHAIN]);
   const cases: [ReturnType<typeof step>, RegExp][] = [
     [load("output/sunsett.png"), /no file.*output\/sunset\.png/],
     [load("output/../output/sunset.png"), /`\.\.`/],
     [load(join(own, "holyday.png")), /no file on your machine.*holiday\.png/],
     [load(ownFile("notes.png", "some text")), /by its content/],
     [load(ownFile("large.png", picture(7 << 20))), /upload limit is 6\.0 MB/],
-    [load("output/sunset.png", "sound"), /takes a sound, and the file is a picture/],
+    [load(ownFile("tune.flac", "fLaC and so on")), /takes a picture, and the file is a sound/],
     [load("output/sunset.png", "invert"), /no widget that loads a file.*Load Image/],
     [step("save_workflow"), /`name` is needed/],
     [step("save_workflow", { name: "../x" }), /`\.\.`/],
@@ -141,7 +141,7 @@ test("saving is undone, and replacing a file waits", async ({ board, comfy, page
   await button(tab, "Approve").click();
   await board.reaches(await replacing, { state: "done" });
   expect(readFileSync(file, "utf8")).not.toBe(first);
-  await button(tab, "Undo").click();
+  await button(tab, "Undo plan").click();
   await board.reaches(await replacing, { state: "rolled_back" });
   expect([readFileSync(file, "utf8"), await tabs(page)]).toEqual([first, [">portrait"]]);
 
