@@ -1,4 +1,4 @@
-//! The engine's files import each other in no circle.
+//! What the engine's files may use.
 
 use std::path::{Path, PathBuf};
 
@@ -48,5 +48,15 @@ fn no_file_of_the_engine_imports_one_that_imports_it() {
     assert!(graph.edge_count() > all.len());
     for group in kosaraju_scc(&graph) {
         assert_eq!(group.len(), 1, "{:?}", Vec::from_iter(group.iter().map(|it| &graph[*it])));
+    }
+}
+
+/// The person can choose another mode while the server runs, and only `Engine::policy` has it.
+#[test]
+fn no_file_of_the_engine_judges_by_the_policy_of_the_start() {
+    let all = modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/engine"), &[]);
+    for (module, file) in all.iter().filter(|(module, _)| module.join("::") != "standing") {
+        let text = std::fs::read_to_string(file).unwrap();
+        assert!(!text.contains(".settings.policy"), "{module:?}");
     }
 }

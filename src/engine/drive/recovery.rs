@@ -22,6 +22,7 @@ impl Engine {
     /// A plan that waited waits on. One that was under way has failed, unless it restarted ComfyUI.
     pub(in crate::engine) fn recover(&self) {
         let unfinished = |state: &State| Vec::from_iter(state.unfinished().map(|it| it.id.clone()));
+        let policy = self.policy();
         let waiting = self.shared.edit(|state| {
             let is_void = |plan: &Plan| plan.restart.is_some() && !self.has_restarted_for(plan);
             state.update_each(is_void, |plan| plan.restart = None);
@@ -32,7 +33,7 @@ impl Engine {
             for id in unfinished(state) {
                 let found = state.with_details(&id, |plan, details| {
                     // The policy may have been tightened for this very start.
-                    let refusal = details.check_policy(&self.settings.policy).err();
+                    let refusal = details.check_policy(&policy).err();
                     let aborted = refusal.map(|it| Event::Abort { reason: Some(it.message) });
                     let waited = plan.state() == PlanState::Proposed && plan.gated;
                     let goes_on = waited || plan.restart.is_some();

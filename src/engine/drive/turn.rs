@@ -51,7 +51,9 @@ impl Driver {
         let mut all: Vec<Action> = self.engine.shared.read(|it| it.history.actions(&self.id))?;
         all.truncate(cursor);
         all.extend(prepared.actions.drain(cursor..));
-        self.engine.shared.edit(|state| self.take_over(state, &all, prepared, &policy))?;
+        let servers = self.engine.policy();
+        let rules = [&policy, &servers];
+        self.engine.shared.edit(|state| self.take_over(state, &all, prepared, rules))?;
         self.on_page = all.iter().map(Action::needs_page).collect();
         (self.actions, self.is_checked) = (all.into(), false);
         self.pacer.restart();
@@ -115,7 +117,7 @@ impl Driver {
         state: &mut State,
         actions: &[Action],
         prepared: Prepared,
-        policy: &Policy,
+        rules: [&Policy; 2],
     ) -> Result<()> {
         let (id, Prepared { changes, warnings, refs, effects, .. }) = (&self.id, prepared);
         let (cursor, was_gated) = state.plan(id).map(|plan| (plan.cursor(), plan.gated))?;
@@ -124,7 +126,6 @@ impl Driver {
             excess(&Vec::from_iter(ahead.map(|it| details.with_real_ids(it))), &changes)
         })?;
         let more_effects = more.iter().flat_map(|change| change.what.effects()).collect();
-        let rules = [policy, &self.engine.settings.policy];
         rules.iter().try_for_each(|rules| rules.check_effects(&more_effects))?;
         let waits = |rules: &&Policy| state.clearance(&more, rules).is_none();
         let asks = !more.is_empty() && (was_gated || rules.iter().any(waits));
