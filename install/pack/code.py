@@ -90,12 +90,16 @@ class Code:
             "has compiled modules": [
                 os.path.basename(it) for it in files if it.endswith((".so", ".pyd"))
             ],
-            "has threads or tasks at work": self._workers(),
             "has put its code into other modules": self._patches(server),
             "has a changed start-up script": self._changed_prestartup(),
         }
         named = {what: list(dict.fromkeys(names)) for what, names in found.items()}
         return [f"{what} ({_some(names)})" for what, names in named.items() if names]
+
+    def at_work(self) -> list[str]:
+        """The one obstacle that passes by itself."""
+        names = list(dict.fromkeys(self._workers()))
+        return [f"has threads or tasks at work ({_some(names)})"] if names else []
 
     def _is_own_module(self, module: object) -> bool:
         fields = _fields(module)

@@ -50,31 +50,41 @@ async def inspect(server: Any, pack: str, names: list[str]) -> Message:
     """Runs none of the pack's code."""
     if not (code := Code.find(pack)):
         return GONE
-    if code.path not in _obstacles and not names:
+    if names:
+        return {"rivals": code.rivals(names)}
+    if code.path not in _obstacles:
         _obstacles[code.path] = code.obstacles(server)
-    return {"obstacles": _obstacles.get(code.path, []), "rivals": code.rivals(names)}
+    # A run of one of its nodes looks like a thread of its own, and a reload waits for that.
+    with server.prompt_queue.mutex:
+        at_work = [] if _is_busy(server) else code.at_work()
+    return {"obstacles": _obstacles[code.path] + at_work}
 
 
 async def reload(server: Any, pack: str) -> Message:
     # While this is held, no run begins.
     with server.prompt_queue.mutex:
-        if any(server.prompt_queue.get_current_queue_volatile()):
+        if _is_busy(server):
             return {"is_busy": True}
         if not (old := Code.find(pack)):
             return GONE
         _obstacles[old.path] = old.obstacles(server)
-        if _obstacles[old.path]:
-            return {"obstacles": _obstacles[old.path]}
+        if obstacles := _obstacles[old.path] + old.at_work():
+            return {"obstacles": obstacles}
         served = _static_routes(server)
         answer = await _replace(old)
         if FROZEN.search(answer.get("traceback", "")) or _static_routes(server) - served:
             answer["obstacles"] = [*answer.get("obstacles", []), "adds routes"]
         if "node_types" in answer:
             results.forget({*answer["node_types"], *answer["gone"]}, server.prompt_queue)
-            _obstacles[old.path] = Code(old.path).obstacles(server)
-            answer["obstacles"] += _obstacles[old.path]
+            new = Code(old.path)
+            _obstacles[old.path] = new.obstacles(server)
+            answer["obstacles"] += _obstacles[old.path] + new.at_work()
             logging.info("Duddy has reloaded %s.", old.name)
         return answer
+
+
+def _is_busy(server: Any) -> bool:
+    return any(server.prompt_queue.get_current_queue_volatile())
 
 
 def _static_routes(server: Any) -> set[str]:

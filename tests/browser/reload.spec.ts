@@ -26,6 +26,16 @@ const UNTRUSTED = {
     "at work (poll)",
   ],
 };
+/** Its thread ends once the pack has the file `warm`. */
+const WARMING = `
+import os, threading, time
+def is_warm():
+    return os.path.exists(os.path.join(os.path.dirname(__file__), "warm"))
+def warm_up():
+    while not is_warm():
+        time.sleep(0.05)
+if not is_warm():
+    threading.Thread(target=warm_up, name="warming", daemon=True).start()`;
 const MAKE_WHEELS = `
 import zipfile
 for name in ["duddy_paint", "yarl"]:
@@ -144,6 +154,7 @@ test.describe("with no page", () => {
       env: { DUDDY_REQUIRE_APPROVAL: "0" },
       files: {
         ...Object.fromEntries(untrusted),
+        "custom_nodes/warming/__init__.py": WARMING + tint("Warming"),
         "custom_nodes/tint/__init__.py": 'from .nodes import *\nWEB_DIRECTORY = "web"\n',
         "custom_nodes/tint/nodes.py": tint("Tint"),
         "custom_nodes/tint/web/main.js": "",
@@ -217,6 +228,12 @@ test.describe("with no page", () => {
       reload("scripted"),
     );
     expect(scripted.error).toMatch(/new folder of page scripts.*`restart`/);
+  });
+
+  test("a thread that has ended is no obstacle any more", async ({ comfy, mcp }) => {
+    expect((await run(mcp, reload("warming"))).error).toContain("at work (warming)");
+    comfy.write("custom_nodes/warming/warm", "");
+    await expect.poll(async () => (await run(mcp, reload("warming"))).state).toBe("done");
   });
 
   test("the advice names what each file needs", async ({ mcp }) => {
