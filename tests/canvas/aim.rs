@@ -61,3 +61,19 @@ fn a_run_tells_its_seeds_and_what_differs_but_no_secret() {
         RunComparer::new(&world.canvas, &CATALOG).values(&serde_json::from_value(prompt).unwrap());
     assert_eq!(json!(values), json!({"2": {"text": "a cat"}, "5": {"seed": 7, "cfg": 4.0}}));
 }
+
+#[test]
+fn a_text_that_fed_a_key_in_the_run_is_not_told_whatever_it_feeds_now() {
+    let mut world = World::wired();
+    world.add("8", "Text", json!({"value": "a dog"}), json!({}));
+    let told = |input: &str| {
+        let prompt = json!({
+            "8": {"class_type": "Text", "inputs": {"value": "hush"}},
+            "9": {"class_type": "Trim", "inputs": {"text": ["8", 0]}},
+            "10": {"class_type": "Ask", "inputs": {input: ["9", 0]}},
+        });
+        let prompt = serde_json::from_value(prompt).unwrap();
+        json!(RunComparer::new(&world.canvas, &CATALOG).values(&prompt))
+    };
+    assert_eq!([told("prompt"), told("api_key")], [json!({"8": {"value": "hush"}}), json!({})]);
+}
