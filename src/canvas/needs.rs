@@ -260,7 +260,10 @@ pub fn same_model<'f>(wanted: &str, files: impl Iterator<Item = &'f str>) -> Opt
     let is_common = COMMON_STEMS.contains(&name.0.trim_end_matches("-fp16"));
     let alike: Vec<_> = files.filter(|file| plain_name(file) == name).collect();
     let exact = alike.iter().find(|file| whole(file) == path);
-    exact.or(alike.first().filter(|_| !is_common)).copied()
+    // Variants of a model often share a name, and differ by their subfolder.
+    let nested = format!("/{path}");
+    let deeper = alike.iter().find(|file| path.contains('/') && whole(file).ends_with(&nested));
+    exact.or(deeper).or(alike.first().filter(|_| !is_common)).copied()
 }
 
 /// The stem and the ending, without letter case, the kind of separator, or a browser's " (1)".

@@ -2,7 +2,7 @@
 
 use duddy::canvas::graph::{Mode, Node, NodeId, Reading, Rect, Target};
 use duddy::canvas::import::{self, Decoded, Script, Workflow};
-use duddy::canvas::needs::Needs;
+use duddy::canvas::needs::{Needs, same_model};
 use duddy::canvas::op::Wire;
 use duddy::canvas::specimen::Form;
 use proptest::prelude::*;
@@ -304,4 +304,20 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_prompt_that_comfyui_saved_with_nan_is_read() {
+    for mark in ["NaN", "[NaN]", "[NaN, NaN]"] {
+        let text = r#"{"1": {"inputs": {"text": "\"is_changed\": NaN"}, "is_changed": MARK}}"#;
+        let read = import::parse_json(&text.replace("MARK", mark)).unwrap();
+        assert_eq!(read["1"]["inputs"]["text"], r#""is_changed": NaN"#);
+    }
+}
+
+#[test]
+fn of_models_with_one_name_that_in_the_same_subfolder_is_meant() {
+    let files = ["wan/i2v/high_noise.safetensors", "wan/t2v/high_noise.safetensors"];
+    let found = same_model("T2V\\high_noise.safetensors", files.into_iter());
+    assert_eq!(found, Some(files[1]));
 }

@@ -1,12 +1,20 @@
 //! Tells what kind of workflow some JSON is.
 
+use std::sync::LazyLock;
+
 use jsonc_parser::ParseOptions;
+use regex::Regex;
 use serde_json::Value;
 
 use super::api::Patch;
 
 const EXPECTED: &str = "Expected a workflow as ComfyUI saves it, {\"nodes\": [...], \"links\": [...]}, \
     or in API format, {\"3\": {\"class_type\": \"KSampler\", \"inputs\": {...}}}.";
+
+/// ComfyUI saves this in the prompt for a node that runs every time, though JSON has no `NaN`.
+static ALWAYS_CHANGED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""is_changed": *(?:NaN|\[(?:NaN,? *)+\])"#).expect("the pattern is valid")
+});
 
 pub enum Workflow {
     /// Only the frontend can read it.
@@ -80,6 +88,7 @@ pub fn parse_json(text: &str) -> Result<Value, String> {
         allow_bare_decimal_point_numbers: false,
         allow_extended_string_escapes: false,
     };
+    let text = ALWAYS_CHANGED.replace_all(text, r#""is_changed": null"#);
     jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &options)
         .map_err(|error| format!("it is not JSON ({error})"))
 }
