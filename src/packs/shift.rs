@@ -32,6 +32,9 @@ pub fn edits(
             );
         }
         if let Some(new) = to.map(|to| to.join(&rest)).transpose()? {
+            if new.within(from).is_some() && files.is_file(&new)? {
+                refuse!("{new} is itself among the files to move. Rename {from} first.");
+            }
             if !overwrite && files.is_file(&new)? {
                 refuse!("{new} exists already. Pass `overwrite: true` to replace it.");
             }

@@ -32,6 +32,13 @@ fn any_file_or_folder_is_moved_or_deleted_and_comes_back() {
 }
 
 #[test]
+fn a_move_never_lands_on_a_file_that_it_takes_away() {
+    let comfy = Comfy::with(&[("Pack/web/web/a.js", "inner"), ("Pack/web/a.js", "outer")]);
+    let lift = json!({"action": "move", "path": "Pack/web", "to": "Pack", "overwrite": true});
+    assert_has(comfy.refusal(lift), "Pack/web/a.js is itself among the files to move");
+}
+
+#[test]
 fn a_path_is_in_the_pack_that_is_given() {
     let comfy = Comfy::new();
     comfy.run(&[json!({"action": "write", "pack": "Pack", "path": "util.py", "content": "a\n"})]);
