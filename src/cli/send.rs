@@ -73,8 +73,9 @@ impl Remote {
 fn open(name: &str) -> std::result::Result<(File, u64), Lack> {
     let refuse = |fault: &str, hint: String| Lack::new(format!("`{name}` {fault}."), hint);
     let parts = Vec::from_iter(name.split(['/', '\\']));
-    // Windows logs in to the host of a network path.
-    if parts.contains(&"..") || parts.starts_with(&["", ""]) {
+    // Windows logs in to the host of a network path, which may also follow `\??\` or `~/`.
+    let may_be_remote = matches!(parts[..], ["", "" | "??", ..] | ["~", "", ..]);
+    if parts.contains(&"..") || may_be_remote {
         return Err(refuse(
             "has `..` in it, or is a network path",
             "Give a plain whole path.".into(),

@@ -98,6 +98,8 @@ test("a bad file or name is a problem with the nearest choices", async ({
   const cases: [ReturnType<typeof step>, RegExp][] = [
     [load("output/sunsett.png"), /no file.*output\/sunset\.png/],
     [load("output/../output/sunset.png"), /`\.\.`/],
+    [load("/??/sunset.png"), /network path/],
+    [load("~//sunset.png"), /network path/],
     [load(join(own, "holyday.png")), /no file on your machine.*holiday\.png/],
     [load(ownFile("notes.png", "some text")), /by its content/],
     [load(ownFile("large.png", picture(7 << 20))), /upload limit is 6\.0 MB/],
