@@ -134,6 +134,26 @@ async fn nothing_is_fetched_before_approval_and_undo_removes_only_an_unchanged_f
 }
 
 #[tokio::test]
+async fn a_waiting_download_is_tried_again_without_its_host_and_without_a_conflict() {
+    let host = hub(|request| Reply::ranged(request, &MODEL)).await;
+    let world = world(&host, &[]).await;
+    let mut page = world.connect_as("ab12", true);
+    let plan = world.submit(download(json!({}))).await;
+    let choice = json!({"declined": [], "amended": [], "accepted": []});
+    let answer = loop {
+        let frame = page.next().await;
+        if frame["type"] == "duddy.plan.proposed" {
+            let token = &frame["data"]["token"];
+            page.say(json!({"type": "choose", "plan_id": plan, "token": token, "choice": choice}));
+        } else if frame["type"] == "chosen" || frame["type"] == "error" {
+            break frame;
+        }
+    };
+    assert_eq!((&answer["type"], &answer["chosen"]), (&json!("chosen"), &Value::Null));
+    assert_eq!(host.seen("HEAD").len(), 1);
+}
+
+#[tokio::test]
 async fn a_download_goes_on_after_a_drop_and_starts_over_where_range_is_ignored() {
     let drops = hub(|request| Reply::ranged(request, &MODEL).dropped_after(PART)).await;
     let ignores = hub(|request| match request.headers.contains_key("range") {

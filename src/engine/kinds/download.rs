@@ -83,7 +83,12 @@ impl Kind for DownloadModel {
         args.given_name().or_else(|| address.file_name()).map(|name| named(&name)).transpose()?;
         address.file_name().map(|name| Format::of(&name)).transpose().map_err(failed)?;
 
-        let mut remote = Remote::look_up(&address).await.map_err(failed)?;
+        let known = trial.remotes.get(&step).cloned();
+        let mut remote = match known {
+            Some(remote) => remote,
+            None => Remote::look_up(&address).await.map_err(failed)?,
+        };
+        trial.remotes.insert(step, remote.clone());
         let own_name = remote.name.clone().unwrap_or_default();
         let (name, path) = named(&args.given_name().unwrap_or_else(|| own_name.clone()))?;
         if Format::of(&own_name).map_err(failed)? != Format::of(&name).map_err(failed)? {

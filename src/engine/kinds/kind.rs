@@ -15,6 +15,7 @@ use crate::engine::claims::{Claim, Resource};
 use crate::engine::page::pages::PageKey;
 use crate::engine::page::sight::Sight;
 use crate::engine::record::Outcome;
+use crate::fetch::Remote;
 use crate::packs;
 use crate::plan::change::{Change, Effect, FileChange, HostChange, Scope, What};
 use crate::plan::error::{Error, ErrorKind};
@@ -81,6 +82,8 @@ pub struct Trial<'a> {
     /// The paid nodes at each step that runs the graph.
     pub paid: BTreeMap<usize, Vec<PaidNode>>,
     pub steerings: BTreeMap<usize, Steering>,
+    /// What its host has said of each download. A plan that is tried again does not ask twice.
+    pub remotes: BTreeMap<usize, Remote>,
     /// The packs as the steps so far will leave them.
     pub files: Option<packs::Draft>,
 }

@@ -23,6 +23,7 @@ use crate::engine::kinds::{Action, Intent};
 use crate::engine::page::sight::Sight;
 use crate::engine::record::{Plan, Refs};
 use crate::engine::state::State;
+use crate::fetch::Remote;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
 use crate::plan::filing::Act;
@@ -50,6 +51,7 @@ pub struct Parsed<'a> {
 pub struct Pins {
     /// The [`surroundings`] as they were at the proposal.
     pub surroundings: Option<(Refs, Vec<Rect>)>,
+    pub remotes: BTreeMap<usize, Remote>,
     pub amended: Vec<Amendment>,
     /// A note stands in for each of these steps.
     pub left_out: BTreeSet<usize>,
@@ -63,6 +65,7 @@ pub struct Prepared {
     pub(in crate::engine) actions: Vec<Action>,
     /// What each edit after the first turn expects.
     pub foreseen: Foreseen,
+    pub remotes: BTreeMap<usize, Remote>,
     pub traits: Vec<Traits>,
     pub parts: Vec<Part>,
     pub changes: Vec<Change>,
@@ -271,6 +274,7 @@ impl Engine {
             calls: Vec::new(),
             paid,
             steerings: simulated.steerings,
+            remotes: parsed.pins.remotes.clone(),
             files: None,
         };
         for (index, intent) in parsed.intents() {
@@ -294,9 +298,10 @@ impl Engine {
                 trial.sight = opened.as_ref().or(sight);
             }
         }
-        let Trial { changes, calls, mut paid, .. } = trial;
+        let Trial { changes, calls, mut paid, remotes, .. } = trial;
         prepared.changes.extend(changes);
         prepared.calls = calls;
+        prepared.remotes = remotes;
         let traits = |(step, intent): (_, &Option<Intent>)| Traits {
             named: simulated.named.remove(&step).unwrap_or_default(),
             is_groundwork: intent.as_ref().is_some_and(Intent::turns),

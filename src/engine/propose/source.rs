@@ -59,7 +59,11 @@ impl Source {
             moulds,
             selected: sight.map(|it| it.canvas.selected.clone()).unwrap_or_default(),
             view: sight.map(|it| it.canvas.view).unwrap_or_default(),
-            pins: Pins { surroundings: Some((refs, reserved)), ..Pins::default() },
+            pins: Pins {
+                surroundings: Some((refs, reserved)),
+                remotes: prepared.remotes.clone(),
+                ..Pins::default()
+            },
             terms: policy.terms(),
             foreseen: prepared.foreseen.clone(),
         })
