@@ -210,6 +210,18 @@ async fn a_conflict_withholds_the_seal_until_it_is_decided() {
 }
 
 #[tokio::test]
+async fn a_corrected_part_goes_with_one_that_it_cannot_do_without() {
+    let mut desk = Desk::new();
+    let fed = json!({"name": "steps", "type": "INT", "link": {"node": "1", "output": 0}});
+    desk.nodes[1]["inputs"].as_array_mut().unwrap().push(fed);
+    let free = step("disconnect", json!({"to_node_id": 2, "to_slot": "steps"}));
+    let plan = desk.propose(json!([free, set("steps", 50), set("sampler_name", "heun")])).await;
+    let mut choice = amending(1, "steps", 30);
+    choice["declined"] = json!([0]);
+    assert_eq!(desk.choose(&plan, choice).await["declined"], json!([0, 1]));
+}
+
+#[tokio::test]
 async fn files_are_left_out_and_undone_one_by_one() {
     let mut desk = Desk::new();
     desk.world.put("p/mine.py", "old\n");

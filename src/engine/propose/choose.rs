@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::conflicts;
 use super::prepare::Prepared;
 use super::source::Source;
-use crate::canvas::problem::Problem;
+use crate::canvas::problem::{Problem, ProblemKind};
 use crate::canvas::remark::Remark;
 use crate::canvas::secret::redact;
 use crate::canvas::simulation::Amendment;
@@ -180,7 +180,14 @@ impl Retrial<'_> {
             };
             let is_amendments =
                 |it: &&Problem| amended.contains(&it.step) && !disturbed.contains(&it.step);
-            if let Some(problem) = prepared.problems.iter().find(is_amendments) {
+            let mut blamed = Vec::from_iter(prepared.problems.iter().filter(is_amendments));
+            if !blamed.is_empty() {
+                // A step that fails with the plan's own value too lacks one that was left out.
+                let unamended = self.prepare(&declined, &[]).await?;
+                let failing: HashSet<_> = unamended.problems.iter().map(|it| it.step).collect();
+                blamed.retain(|it| !failing.contains(&it.step));
+            }
+            if let Some(problem) = blamed.first() {
                 let hint = problem.hint.as_deref().unwrap_or_default();
                 return Err(
                     ErrorKind::InvalidRequest.because(format!("{} {hint}", problem.message))
@@ -200,13 +207,13 @@ impl Retrial<'_> {
     }
 }
 
-/// The sockets and widgets that only a script might have. One that is doubted only once a step is
-/// left out was that step's doing.
+/// The sockets and widgets that only a script might have, and the models that only a restart might
+/// bring. One that is doubted only once a step is left out was that step's doing.
 fn doubts(prepared: &Prepared) -> impl Iterator<Item = &Problem> {
-    prepared
-        .warnings
-        .iter()
-        .filter(|it| matches!(it.remark.as_deref(), Some(Remark::Unlisted { .. })))
+    prepared.warnings.iter().filter(|it| match it.remark.as_deref() {
+        Some(remark) => matches!(remark, Remark::Unlisted { .. }),
+        None => it.kind == ProblemKind::MissingModel,
+    })
 }
 
 /// Each value as its change has it: as it will be stored, and withheld if it is secret.
