@@ -110,6 +110,10 @@ test("what needs a part goes with it, and the rest follows", async ({ page, mcp 
   const later = [step("set_node", { ref: "save", title: "Out" })];
   const { problems } = await mcp.ok("duddy_precheck_plan", { steps: later });
   expect(problems).toMatchObject([{ kind: "unknown_ref", message: /the person left out/ }]);
+
+  await toast.getByText(/Changes 1 value ·/).click();
+  await toast.getByRole("button", { name: /^Undo only this: Add VAE Decode/ }).click();
+  await expect.poll(() => ended(mcp, { plan_id })).toMatchObject({ undone: [0, 2] });
 });
 
 test("the keyboard alone unticks, corrects and approves", async ({ tab, page, mcp }) => {

@@ -29,7 +29,8 @@ impl Engine {
                 let cause = "That is no part of this plan that can be undone. Use Undo plan.";
                 return Err(ErrorKind::InvalidRequest.because(cause));
             }
-            let steps = &with_dependents(&review.parts, steps) & &undoable;
+            let applied = &undoable - &review.decision.declined;
+            let steps = &with_dependents(&review.parts, steps) & &applied;
             let mut changes = review.changes.iter().filter(|it| steps.contains(&it.step));
             let is_on_page = changes.any(|change| matches!(change.what, What::Canvas(_)));
             let written = steps.iter().copied().filter(|it| plan.remainder.is_on_host(*it));
