@@ -17,6 +17,7 @@ import {
 import { liveNodes } from "./support/graphs.js";
 import { expect, LORA, type Mcp, type Tab, test } from "./support/index.js";
 import { ended } from "./support/plans.js";
+import { resetQueue, setAutoQueue } from "./support/queue.js";
 
 askFirstInEachTest();
 
@@ -217,6 +218,20 @@ test("one part is undone, and the rest stays", async ({ tab, page, mcp }) => {
   await undoLora.click();
   await expect.poll(() => ended(mcp, plan)).toMatchObject({ state: "rolled_back" });
   expect(await tab.snapshot()).toEqual(start);
+});
+
+test("auto-queue's run shows once the plan's own is left out", async ({ page, mcp }) => {
+  const [source] = await handmade(page, [{ type: "EmptyImage" }]);
+  await setAutoQueue(page, "change");
+  try {
+    await propose(mcp, "Wider", [set(source, "width", 128), step("execute")]);
+    const runs = toastOf(page).getByRole("listitem").filter({ hasText: "Runs the workflow" });
+    await partOf(page, /^Runs the workflow/).uncheck();
+    const certain = runs.filter({ hasNot: page.locator("input, .duddy-chip") });
+    await expect(certain.first()).toBeVisible();
+  } finally {
+    await resetQueue({ page });
+  }
 });
 
 test("200 parts fold by kind and by group", async ({ page, mcp }) => {

@@ -64,8 +64,9 @@ export class Draft {
     const { chosen } = this;
     if (!chosen) return from;
     if (this.#shown?.from !== from || this.#shown.chosen !== chosen) {
-      const { changes, effects, warnings } = chosen;
-      this.#shown = { from, chosen, review: { ...from, changes, effects, warnings } };
+      const { changes, effects, warnings, declined } = chosen;
+      const decision = { ...from.decision, declined };
+      this.#shown = { from, chosen, review: { ...from, changes, effects, warnings, decision } };
     }
     return this.#shown.review;
   }

@@ -34,11 +34,13 @@ export function itemsOf(review: Review): Map<Item["key"], Item> {
 function gather(review: Review): Map<Item["key"], Item> {
   const partOf = new Map(review.parts.flatMap(({ steps }, part) => steps.map((it) => [it, part])));
   const items = new Map<Item["key"], Item>();
+  const declined = new Set(review.decision.declined);
   let loose = 0;
   for (const { topic, tone, entries } of digest(review)) {
     for (const entry of entries) {
       const { step, what } = (topic === "rewired" && entry.along.at(-1)) || entry.lead;
-      const isAutoQueue = what.kind === "run" && review.steps[step]?.kind !== "execute";
+      const isExecuted = review.steps[step]?.kind === "execute" && !declined.has(step);
+      const isAutoQueue = what.kind === "run" && !isExecuted;
       const key = (isAutoQueue ? undefined : partOf.get(step)) ?? `loose ${loose++}`;
       const item = items.get(key) ?? { key, entries: [] };
       item.entries.push({ ...entry, topic, tone });
