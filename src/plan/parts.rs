@@ -33,13 +33,15 @@ pub struct Traits {
     /// The nodes that its arguments name.
     pub named: Vec<NodeId>,
     pub widgets_written: Vec<String>,
+    /// What it shows, such as the file that an import was read from, is nothing to leave out.
+    pub is_note: bool,
     /// All later steps need it.
     pub is_groundwork: bool,
     pub can_undo: bool,
 }
 
-/// `traits` has an entry for each step. One that neither edits nor changes anything, such as a note,
-/// is in no part.
+/// `traits` has an entry for each step. A note is in no part, nor is a step that neither edits nor
+/// changes anything.
 pub fn split(traits: &[Traits], changes: &[Change], canvas: &Canvas) -> Vec<Part> {
     let steps = Steps::new(traits, changes);
     let sets = steps.joined(changes);
@@ -105,7 +107,8 @@ impl<'a> Steps<'a> {
     }
 
     fn counts(&self, step: usize) -> bool {
-        self.traits[step].edits || !self.changes[step].is_empty()
+        let Traits { edits, is_note, .. } = self.traits[step];
+        !is_note && (edits || !self.changes[step].is_empty())
     }
 
     fn on_canvas(&self, step: usize) -> impl Iterator<Item = &'a CanvasChange> {

@@ -185,6 +185,8 @@ export class Chooser implements Handling {
   }
 
   #lossesOf({ entries }: Item): [string, string][] {
+    // Its nodes are those of the workflow that it opens, whatever has their ids here.
+    if (this.#plan.review.steps.some(({ kind }) => kind === "open_workflow")) return [];
     const nodes = entries.flatMap(({ lead: { what } }) =>
       what.kind === "delete_node" ? what.node : [],
     );

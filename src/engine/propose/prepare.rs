@@ -304,6 +304,7 @@ impl Engine {
         prepared.remotes = remotes;
         let traits = |(step, intent): (_, &Option<Intent>)| Traits {
             named: simulated.named.remove(&step).unwrap_or_default(),
+            is_note: matches!(intent, Some(Intent::Note(_))),
             is_groundwork: intent.as_ref().is_some_and(Intent::turns),
             ..traits_of(prepared.actions.get(step))
         };
