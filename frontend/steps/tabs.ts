@@ -6,6 +6,7 @@ import { readAllGroups, readSurroundings, readVertex, secretKeeper, walk } from 
 import { findSecrets } from "../graph/secrets.js";
 import { exclusively } from "../hooks/exclusive.js";
 import { handleOf, loadedWorkflow } from "../hooks/workflow.js";
+import { withGroupTypes } from "../import/group-nodes.js";
 import { nodeTypesOf, type SavedWorkflow, withOwnIds } from "../import/saved.js";
 import { withScratchGraph } from "../import/scratch.js";
 import type { Link } from "../link.js";
@@ -52,13 +53,13 @@ async function peek(file: string, asOpen: boolean): Promise<Reply> {
   const saved = withOwnIds((state ? copyJson(state) : await read(file)) as SavedWorkflow);
   await learnTypes(nodeTypesOf(saved));
   const around = { ...readSurroundings(), selected: [], outdated: [] };
-  return exclusively(async () =>
+  const look = () =>
     withScratchGraph(saved, (graph): Reply => {
       const [reader, nodes] = [secretKeeper(findSecrets(graph)), [] as Node[]];
       walk(graph, (vertex, prefix) => nodes.push(readVertex(vertex, prefix, reader)));
       return { answer: "peeked", canvas: { ...around, nodes, groups: readAllGroups(graph) } };
-    }),
-  );
+    });
+  return exclusively(() => withGroupTypes(saved, look));
 }
 
 async function read(file: string): Promise<object> {

@@ -131,4 +131,7 @@ pub struct Verdict {
     /// What would go wrong once it has loaded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
+    /// What would go wrong only with an optional input in use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }

@@ -1,6 +1,6 @@
 /**
  * Random plans on random graphs: what precheck passes, the page applies as predicted, and undo
- * takes back. Even seeds add the test pack's scripted nodes. Two seeds of four wait, and random parts
+ * takes back. Even seeds add the test pack's scripted nodes. Two seeds of ten wait, and random parts
  * are left out, corrected, and undone first.
  * `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
  */
@@ -298,7 +298,7 @@ async function round(
   expect(steps.length).toBeGreaterThan(5);
 
   const proposal = { title: "Random", pace: "instant", workflow, steps };
-  const chooses = seed % 4 >= 2;
+  const chooses = [2, 3].includes(seed % 10);
   await setSetting(tab.page, "Duddy.Plans.AskFirst", chooses);
   const proposed = await mcp.ok("duddy_plan_workflow", proposal);
   await setSetting(tab.page, "Duddy.Plans.AskFirst", false);

@@ -178,6 +178,8 @@ test.describe("where plans wait", () => {
     const toast = toastOf(page);
     await expect(buttonOf(page, "Approve")).toBeInViewport({ ratio: 1 });
     await expect(buttonOf(page, "Adds 1,999 nodes")).toBeInViewport();
+    await expect(toast.locator(".duddy-row")).toHaveCount(1);
+    await buttonOf(page, "Adds 1,999 nodes").click();
     await expect(toast.locator(".duddy-row")).toHaveCount(13);
     await buttonOf(page, "Show 1,987 more").click();
     await expect(buttonOf(page, "Show 1,737 more")).toBeVisible();

@@ -125,16 +125,13 @@ test("a failed verify takes the patch back only if the plan says so", async ({ c
   }
 });
 
-test("each real pack imports", async ({ comfy, mcp }) => {
+test("each real pack passes", async ({ comfy, mcp }) => {
   test.skip(!REAL_COMFYUI || !REAL_PACKS, "needs real ComfyUI and DUDDY_REAL_PACKS");
   test.setTimeout(900_000);
   for (const pack of readdirSync(String(REAL_PACKS))) {
     const copy = { recursive: true, dereference: true };
     cpSync(join(String(REAL_PACKS), pack), join(comfy.base, "custom_nodes", pack), copy);
-    const { error, plan_id } = await verify(mcp, pack);
-    const { text } = await comfy.get(`/duddy/plan/${plan_id}`);
-    expect(text, error).toMatch(/"node_types":\["/);
-    // They have faults of their own.
-    console.log(pack, /"problems":\[.*?"\]/.exec(text)?.[0] ?? "passes");
+    const { error, state } = await verify(mcp, pack);
+    expect.soft(error ?? state, pack).toBe("done");
   }
 });

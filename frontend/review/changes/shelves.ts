@@ -54,7 +54,7 @@ export function byGroup(items: Item[], parts: Part[]): Shelf[] {
     const shelf = groups.get(name) ?? {
       name,
       tone: "neutral",
-      icon: "stop",
+      icon: "th-large",
       isGrave: false,
       keys: [],
     };

@@ -89,6 +89,7 @@ pub(super) struct Mirror {
     pub told: Option<(Arc<Prompt>, Arc<Canvas>)>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "one is made for each frame, and moved once")]
 pub enum Answer {
     Results(Vec<Applied>),
     Reply(Reply),

@@ -37,7 +37,7 @@ impl Verify {
     }
 
     pub fn run(&self, python: &Python, stop: &CancellationToken) -> Verdict {
-        let Report { node_types, mut problems, script_folders, traceback } =
+        let Report { node_types, mut problems, mut warnings, script_folders, traceback } =
             probe(python, &self.pack, stop).unwrap_or_else(|cause| Report {
                 traceback: Some(format!("Cannot finish {}: {cause}.", python.program.display())),
                 ..Report::default()
@@ -48,7 +48,8 @@ impl Verify {
             let start = whole.ceil_char_boundary(whole.len().saturating_sub(MAX_TRACEBACK_BYTES));
             whole[start..].trim_end().into()
         });
-        Verdict { success: true, node_types, traceback, problems }
+        warnings.truncate(MAX_PROBLEMS);
+        Verdict { success: true, node_types, traceback, problems, warnings }
     }
 
     pub fn confirm(&self, files: &Overlay) -> Result<()> {
@@ -105,6 +106,7 @@ struct Job<'a> {
 struct Report {
     node_types: Vec<String>,
     problems: Vec<String>,
+    warnings: Vec<String>,
     /// Relative to the pack.
     script_folders: Vec<String>,
     traceback: Option<String>,

@@ -67,8 +67,12 @@ class Reserved(set[str]):
         return super().__contains__(name)
 
 
+class Doubt(str):
+    """A fault that only some runs meet. Packs in wide use have such."""
+
+
 def faults(node: Any) -> Iterator[str]:
-    """What is sure to fail when it runs."""
+    """What would fail when it runs."""
     # ComfyUI leaves out a node that cannot describe itself, so this may raise.
     inputs, outputs = node.INPUT_TYPES(), node.RETURN_TYPES
     if isinstance(outputs, str):
@@ -98,9 +102,10 @@ def misfits(node: Any, name: str, inputs: dict[str, list[str]]) -> Iterator[str]
         parameters = [it for at, it in enumerate(parameters) if at or it.kind is it.VAR_KEYWORD]
     named = {it.name: it for it in parameters if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)}
     if all(it.kind is not it.VAR_KEYWORD for it in parameters):
-        for given in [*inputs["required"], *inputs["optional"]]:
-            if given not in named:
-                yield f"{name}() has no argument for the input `{given}`."
+        for kind, sort in (("required", str), ("optional", Doubt)):
+            for given in inputs[kind]:
+                if given not in named:
+                    yield sort(f"{name}() has no argument for the input `{given}`.")
     for wanted, parameter in named.items():
         if parameter.default is parameter.empty and all(wanted not in it for it in inputs.values()):
             yield f"{name}() needs the argument `{wanted}`, which is no input."
@@ -165,11 +170,10 @@ def watch_loader(job: Job, nodes: Any) -> None:
             added = {
                 name: it for name, it in nodes.NODE_CLASS_MAPPINGS.items() if name not in known
             }
-            problems = [
-                f"{name}: {fault}" for name, node in added.items() for fault in faults(node)
-            ]
+            found = [(name, fault) for name, node in added.items() for fault in faults(node)]
         except BaseException as error:  # A pack that calls sys.exit has failed too.
             conclude(job, traceback=describe(error))
+        problems = [f"{name}: {it}" for name, it in found if not isinstance(it, Doubt)]
         taken = sorted(reserved.asked_for & known)
         problems += [f"{name}: ComfyUI has a node of this name." for name in taken]
         folders = [Path(it).resolve() for it in nodes.EXTENSION_WEB_DIRS.values()]
@@ -182,6 +186,7 @@ def watch_loader(job: Job, nodes: Any) -> None:
             job,
             node_types=[str(name) for name in added],
             problems=problems,
+            warnings=[f"{name}: {it}" for name, it in found if isinstance(it, Doubt)],
             script_folders=sorted(own),
         )
 
