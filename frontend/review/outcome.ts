@@ -133,6 +133,10 @@ export function outcome(plan: Plan): Child[] {
   const { parts, decision } = plan.review;
   const leftOut = partsWith(parts, decision.declined).size;
   const tookBack = rollback && !isBack && (rollback.restored > 0 || kept.length === 0);
+  const leavesCodeLoaded =
+    tookBack &&
+    state === "rolled_back" &&
+    plan.review.changes.some(({ what }) => what.kind === "file" && /\.py$/i.test(what.file.path));
   const isLeftForLater = kept.length > 0 && can_undo && in_the_way.length === 0;
   return [
     failure && el("div", "duddy-failure", ...failureText(failure)),
@@ -140,6 +144,7 @@ export function outcome(plan: Plan): Child[] {
     leftOut > 0 && el("p", "duddy-muted", say.parts.leftOut(leftOut)),
     cutShort && el("p", "duddy-muted", left),
     tookBack && el("p", "duddy-muted", icon("undo"), " ", say.restored(rollback.restored)),
+    leavesCodeLoaded && el("p", "duddy-change", say.codeStaysLoaded),
     kept.length > 0 && el("p", "duddy-change", say.kept(kept.length)),
     kept.length > 0 &&
       paged(el("ul", "duddy-details"), kept, 10, (it) => el("li", "", ...keptText(it))),

@@ -109,6 +109,8 @@ test.describe("with a page", () => {
     expect(await board.inputs("new")).toMatchObject({ green: 0.75 });
     if (REAL_COMFYUI) expect(await colour()).toEqual([1, 0.5, 0.25]);
     await tab.page.screenshot({ path: info.outputPath("done.png") });
+    await button(tab, "Undo plan").click();
+    await expect(toast(tab)).toContainText("stays in use until a pack reload or a restart");
   });
 });
 

@@ -74,6 +74,7 @@ export const chinese: Words = {
   },
   canvasChanges: "对画布的更改",
   inTheWay: () => "需要先撤销之后的计划：",
+  codeStaysLoaded: "ComfyUI 已加载的 Python 代码仍在使用，直到重新加载节点包或重启。",
   staysUndoable: "剩余部分以后仍可撤销。",
   undoForgotten: "此浏览器没有该计划的记录，无法在此撤销其对画布的更改。",
   goesOnAfter: "正在等待计划 ",

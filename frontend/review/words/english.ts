@@ -84,6 +84,7 @@ export const english = {
   canvasChanges: "The changes to the canvas",
   inTheWay: (n: number): string =>
     n === 1 ? "A later plan is in the way:" : "Later plans are in the way:",
+  codeStaysLoaded: "Python that ComfyUI has loaded stays in use until a pack reload or a restart.",
   staysUndoable: "What remains can still be undone later.",
   undoForgotten: "Its edits can no longer be undone here: this browser has no record of them.",
   goesOnAfter: "It goes on after ",
