@@ -127,7 +127,7 @@ impl Retrial<'_> {
         let (declined, prepared) = self.what_is_left(choice, whole, &conflicts).await?;
         // Without a step that mutes a paid node, a run costs money.
         prepared.check_policy(&self.source.policy())?;
-        prepared.check_policy(&self.engine.settings.policy)?;
+        prepared.check_policy(&self.engine.policy())?;
         let is_in = |part: usize| parts[part].steps.iter().any(|step| !declined.contains(step));
         let accepted: HashSet<_> = choice.accepted.iter().collect();
         let is_open = |it: &Conflict| is_in(it.part) && !accepted.contains(&it.seal);
