@@ -8,6 +8,7 @@ use crate::canvas::problem::ProblemKind;
 use crate::canvas::secret::TRUNCATED;
 use crate::canvas::simulation::Amendment;
 use crate::engine::view::{Brief, PlanView, Sequel, StepResult};
+use crate::plan::change::Effect;
 use crate::plan::choice::Decision;
 use crate::plan::error::Result;
 use crate::plan::outcome::OnCanvas;
@@ -176,6 +177,8 @@ fn is_whole(plan: &Brief) -> bool {
 fn next(plan: &Brief) -> String {
     let page = plan.page.as_deref().unwrap_or_default();
     let workflow = plan.workflow_name.as_deref().unwrap_or_default();
+    let wrote_and_ran_code =
+        plan.effects.contains(&Effect::File) && plan.effects.contains(&Effect::Code);
     match (plan.state, plan.waiting) {
         (PlanState::Proposed, _) if plan.cursor > 0 => format!(
             "The rest would now do more than was shown; see `warnings`. Ask the person to click \
@@ -239,6 +242,11 @@ fn next(plan: &Brief) -> String {
         (PlanState::RolledBack, _) if plan.can_undo => {
             "It was undone, but not all of it is gone: see `rollback.kept` and `on_canvas`. What \
              remains can be rolled back later."
+                .into()
+        }
+        (PlanState::RolledBack, _) if wrote_and_ran_code => {
+            "It was undone; `rollback.kept` lists what stays. Pack code that it loaded stays in use \
+             until the next `reload` or `restart`."
                 .into()
         }
         (PlanState::RolledBack, _) => "It was undone; `rollback.kept` lists what stays.".into(),

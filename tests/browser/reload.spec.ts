@@ -111,6 +111,7 @@ test.describe("with a page", () => {
     await tab.page.screenshot({ path: info.outputPath("done.png") });
     await button(tab, "Undo plan").click();
     await expect(toast(tab)).toContainText("stays in use until a pack reload or a restart");
+    await board.reaches(plan, { next: expect.stringContaining("until the next `reload`") });
   });
 });
 
