@@ -1,6 +1,6 @@
 // What an undo would change now, for the person to approve.
 
-import { graphKey } from "../graph/vertex.js";
+import { graphKey, titleOf } from "../graph/vertex.js";
 import { factChanges, NetChanges, type NodeChange } from "../journal/changes.js";
 import { toShow } from "../journal/describe.js";
 import { sightingOf } from "../journal/ledger.js";
@@ -15,10 +15,11 @@ export function previewUndo(net: NetChanges): CanvasChange[] {
 
 function changesOf(verdict: Verdict, net: NetChanges): CanvasChange[] {
   const graph = graphKey(verdict.graph);
-  const removals = verdict.remove.flatMap(({ key, node }): NodeChange[] => {
+  const removals = verdict.remove.flatMap((vertex): NodeChange[] => {
+    const [{ key, node }, title] = [vertex, titleOf(vertex)];
     const change = net.nodes.get(key);
     const removed = { saved: { id: node.id, type: node.type }, definitions: [], index: 0 };
-    return change ? [{ ...change, title: node.title, facts: {}, made: undefined, removed }] : [];
+    return change ? [{ ...change, title, facts: {}, made: undefined, removed }] : [];
   });
   const inverse = ({ change, wanted }: Reset): NodeChange => {
     const now = sightingOf(verdict.graph, change.id)?.facts;

@@ -88,6 +88,10 @@ test("a placeholder keeps its values and links for when its pack is there, in ei
     expect(problems).toMatchObject([
       { kind: "unknown_node_type", message: expect.stringContaining("`Later`") },
     ]);
+    const undoing = [step("rollback", { plan_id: plan.plan_id })];
+    expect((await mcp.call("duddy_precheck_plan", { steps: undoing })).text).toContain(
+      `delete Later #${refs.Later_2}`,
+    );
 
     const prompt = await loadWithPack(tab);
     expect(prompt[refs.Later_2]?.inputs).toMatchObject({
