@@ -116,7 +116,8 @@ test("a bad file or name is a problem with the nearest choices", async ({
   expect(await problems(cases.map(([it]) => it))).toEqual(
     cases.map(([, it]) => expect.stringMatching(it)),
   );
-  expect(await problems([step("open_workflow", { name: "takn" }), set("x", "y", 1)])).toEqual([
+  const later = [set("x", "y", 1), load("output/sunset.png")];
+  expect(await problems([step("open_workflow", { name: "takn" }), ...later])).toEqual([
     expect.stringMatching(/no saved workflow.*`taken`/),
   ]);
   expect(await problems([load(ownFile("unsent.png", picture()))], mcp)).toEqual([

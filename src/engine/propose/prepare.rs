@@ -229,8 +229,9 @@ impl Engine {
         imported: Option<&Moulds>,
     ) -> Result<Prepared> {
         let empty = Canvas::default();
-        let loads = self.find_inputs(&mut parsed).await;
+        // First, since it may drop the later steps.
         let opened = self.foresee_opening(&mut parsed, sight).await?;
+        let loads = self.find_inputs(&mut parsed).await;
         let canvas = opened.as_ref().or(sight).map_or(&empty, |sight| &sight.canvas);
         let OnCanvas { mut simulated, paid } =
             self.simulate(&parsed, canvas, sight.filter(|_| opened.is_none()), imported).await?;
