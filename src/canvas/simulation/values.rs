@@ -83,8 +83,11 @@ impl Simulation<'_> {
         };
         match value::conform(domain, value) {
             Ok(_) if matches!(domain, Domain::Custom(_)) => Ok(Verdict::as_given(value, is_import)),
-            // ComfyUI's loading leaves a number in a text widget as it is.
+            // ComfyUI's loading leaves a number in a text widget or a switch as it is.
             Ok(_) if is_import && matches!(domain, Domain::Text { .. }) => {
+                Ok(Verdict::as_given(value, true))
+            }
+            Ok(_) if is_import && matches!(domain, Domain::Boolean) && value.is_number() => {
                 Ok(Verdict::as_given(value, true))
             }
             Ok(sent) => {
