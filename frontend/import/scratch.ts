@@ -33,6 +33,8 @@ interface NodeLibrary {
 }
 
 const VUE_SCALE = 1.2;
+/** The types whose seed control was once on or off. */
+const HAD_SWITCH = new Set(["KSampler", "KSamplerAdvanced", "PrimitiveNode"]);
 
 /** While a workflow loads: what each widget held before its node got the saved values. */
 let firstValues: Map<LWidget, unknown> | undefined;
@@ -128,7 +130,7 @@ function mend(node: LGraphNode): void {
   node.setSize([Math.max(node.size[0], width), Math.max(node.size[1], height)]);
   for (const widget of node.widgets ?? []) {
     const { name, value, options } = widget;
-    const control = controlOf(widget);
+    const control = HAD_SWITCH.has(node.type) ? controlOf(widget) : undefined;
     if (typeof control?.value === "boolean") control.value = control.value ? "randomize" : "fixed";
     if (node.type.startsWith("KSampler") && name === "sampler_name" && typeof value === "string") {
       widget.value = value.replace(/^sample_/, "");
