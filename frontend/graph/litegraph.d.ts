@@ -137,6 +137,7 @@ export interface LGraphNode {
   flags: { collapsed?: boolean; [flag: string]: unknown };
   properties?: Record<string, unknown>;
   widgets?: LWidget[];
+  previewMediaType?: string;
   serialize_widgets?: boolean;
   constructor: NodeClass;
   inputs: LInput[];

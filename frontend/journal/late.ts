@@ -1,7 +1,8 @@
 // Scripts that reshape their node on a timer which Duddy cannot hurry: one set before Duddy loaded.
 //
 // Until the person acts, nobody else changes the sockets of a node whose links a step has changed.
-// So whenever the ledger catches up, what has become of those sockets is added to that step.
+// So whenever the ledger catches up, what has become of those sockets is added to that step. So is
+// the room that a node makes for a picture which a step chose, once that has loaded.
 
 import { api } from "../comfy.js";
 import { graphAt, isScripted, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
@@ -20,7 +21,12 @@ beforeLoad(() => awaited.clear());
 api.addEventListener("executed", stopAwaiting);
 
 /** `sink` is given what scripts make of these links from now on. */
-export function awaitAnswers({ links }: Changes, sink: Sink): void {
+export function awaitAnswers({ nodes, links }: Changes, sink: Sink): void {
+  for (const { graph: key, id } of nodes) {
+    const graph = graphAt(key);
+    const vertex = graph && vertexAt(graph, id);
+    if (vertex?.node?.previewMediaType) awaited.set(vertex.key, { vertex, sink });
+  }
   for (const { graph: key, old, new: left } of links) {
     const graph = graphAt(key);
     for (const end of [old?.from, old?.to, left?.from, left?.to]) {
@@ -46,8 +52,10 @@ function collect(): void {
     const facts = factChanges(node).filter(([key]) =>
       /^(sockets:|setting:|property:size)/.test(key),
     );
-    if (node.made || node.removed || !facts.some(([key]) => key.startsWith("sockets:"))) continue;
-    awaited.get(keyOf(node.graph, node.id))?.sink({
+    const { vertex, sink } = awaited.get(keyOf(node.graph, node.id)) ?? {};
+    const answer = vertex?.node?.previewMediaType ? "property:size" : "sockets:";
+    if (node.made || node.removed || !facts.some(([key]) => key.startsWith(answer))) continue;
+    sink?.({
       nodes: [{ ...node, facts: Object.fromEntries(facts) }],
       links: links.filter((it) => it.graph === node.graph && (it.old ?? it.new)?.to.id === node.id),
       pieces: [],

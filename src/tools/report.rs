@@ -210,8 +210,8 @@ fn next(plan: &Brief) -> String {
             None => "It is under way. Call duddy_plan_status with wait_s.".into(),
         },
         (PlanState::Done, _) if !is_whole(plan) => {
-            "It was applied, but Ctrl+Z or later edits took some or all of it off the canvas; see \
-             `on_canvas`. Look at the canvas before building on it."
+            "It was applied, but Ctrl+Z, an undo or later edits took some or all of it off the \
+             canvas; see `on_canvas`. Look at the canvas before building on it."
                 .into()
         }
         (PlanState::Done, _) => {

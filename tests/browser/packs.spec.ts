@@ -222,7 +222,8 @@ test.describe("in risky mode", () => {
     const restart = await plan(mcp, { kind: "restart", args: {} });
     await click(page, "Approve");
     await expect(async () => {
-      expect((await settled(mcp, restart)).next).toContain("until `connected` is true");
+      // The new server has no such advice.
+      expect((await settled(mcp, restart)).next).toMatch(/until `connected` is true|^Done/);
       expect((await mcp.ok("duddy_ping")).connected).toBe(true);
     }).toPass(SLOW);
 

@@ -214,6 +214,21 @@ test("the sidebar", async ({ page, mcp }) => {
   await command(page, "Workspace.ToggleSidebarTab.duddy");
 });
 
+test("the first run", async ({ comfy, page, tab }) => {
+  for (const client of [".config/Claude", ".cursor", ".lmstudio"]) comfy.write(`home/${client}/x`);
+  await comfy.restart({ HOME: join(comfy.base, "home"), XDG_CONFIG_HOME: "", XDG_DATA_HOME: "" });
+  await tab.connected();
+  await dress(page, {});
+  await command(page, "Workspace.ToggleSidebarTab.duddy");
+  const start = page.locator("details", { hasText: "Get started" });
+  await start.evaluate((details) => details.setAttribute("open", ""));
+  await start.getByRole("button", { name: "Connect Claude Desktop" }).click();
+  await start.getByText("Connected", { exact: true }).waitFor();
+  await start.getByText(/^Checks/).click();
+  await shoot(page, "first-run", page.locator(".duddy-sidebar > section").first());
+  await command(page, "Workspace.ToggleSidebarTab.duddy");
+});
+
 test("a file patch", async ({ page, mcp, comfy }) => {
   await dress(page, {});
   comfy.write("custom_nodes/sharpen-pack/nodes.py", NODES_PY);

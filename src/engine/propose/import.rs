@@ -266,7 +266,7 @@ fn is_empty(json: &Value) -> bool {
 }
 
 fn one_source() -> Error {
-    ErrorKind::InvalidRequest.because("Give one of `workflow`, `template` and `file`.")
+    ErrorKind::InvalidRequest.because("Give either `workflow` or `template`, or a `file`.")
 }
 
 fn notes(remarks: Vec<String>) -> Option<String> {
