@@ -3,7 +3,7 @@ import { launchOptions } from "./support/chromium.js";
 
 export default defineConfig({
   outputDir: "../../target/browser-tests",
-  // One ComfyUI and one booted page serve all the tests that ask for the same set-up.
+  // One ComfyUI and one booted page serve all the tests of a file that ask for the same set-up.
   // A second worker fills the time in which the first waits.
   workers: 2,
   timeout: 120_000,

@@ -45,7 +45,7 @@ export const test = base.extend<Fixtures, { stage: Stage }>({
   ],
   comfy: [
     async ({ stage, setup }, use, info) => {
-      const comfy = await stage.comfy(setup);
+      const comfy = await stage.comfy(setup, info.file);
       await use(comfy);
       if (info.status !== info.expectedStatus) {
         await info.attach("console", { path: comfy.write("console.txt", comfy.console) });

@@ -4,14 +4,15 @@ import { Tab } from "./tab.js";
 
 const UNFINISHED = ["proposed", "approved", "applying"];
 
-/** A ComfyUI and a booted tab, kept from test to test while they ask for the same set-up. */
+/** A ComfyUI and a booted tab, kept from test to test of one file while they ask for the same set-up. */
 export class Stage {
   private current?: { key: string; comfy: Comfy; context?: BrowserContext; tab?: Tab };
 
   constructor(private readonly browser: Browser) {}
 
-  async comfy(setup: Setup): Promise<Comfy> {
-    const key = JSON.stringify(setup);
+  /** Workers take files in no fixed order, so no file may find what another has left. */
+  async comfy(setup: Setup, file: string): Promise<Comfy> {
+    const key = JSON.stringify([setup, file]);
     if (this.current?.key !== key || !this.current.comfy.running) {
       await this.clear();
       this.current = { key, comfy: await Comfy.launch(setup) };
