@@ -40,10 +40,12 @@ pub(super) fn find(
                 things.extend(old.iter().filter_map(|it| deletion(it, &nodes)));
                 news.extend(found.symmetric_difference(&known).cloned());
             }
+            // Switching off run on change takes a run away, which needs no decision.
+            let is_run = |it: &Change| matches!(it.what, What::Host(HostChange::Run { .. }));
+            let still_runs = made_by(&now.changes, step).iter().any(is_run);
             let [old, new] = [&review.changes, &now.changes].map(|all| {
-                Vec::from_iter(
-                    made_by(all, step).iter().filter_map(|it| premise(&it.what, is_edit)),
-                )
+                let changes = made_by(all, step).iter().filter(|it| still_runs || !is_run(it));
+                Vec::from_iter(changes.filter_map(|it| premise(&it.what, is_edit)))
             });
             if old != new {
                 things.extend(
