@@ -6,6 +6,7 @@
 
 import { api } from "../comfy.js";
 import { graphAt, isScripted, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
+import { widgetsOf } from "../graph/widgets.js";
 import { beforeLoad } from "../hooks/workflow.js";
 import { type Changes, factChanges } from "./changes.js";
 import { isRecording } from "./journal.js";
@@ -22,10 +23,14 @@ api.addEventListener("executed", stopAwaiting);
 
 /** `sink` is given what scripts make of these links from now on. */
 export function awaitAnswers({ nodes, links }: Changes, sink: Sink): void {
-  for (const { graph: key, id } of nodes) {
-    const graph = graphAt(key);
-    const vertex = graph && vertexAt(graph, id);
-    if (vertex?.node?.previewMediaType) awaited.set(vertex.key, { vertex, sink });
+  for (const change of nodes.filter(({ made }) => !made)) {
+    const graph = graphAt(change.graph);
+    const vertex = graph && vertexAt(graph, change.id);
+    const widgets = [...widgetsOf(vertex?.node)];
+    const hasChosen = widgets.some(
+      ([name, { type }]) => type === "combo" && `widget:${name}` in change.facts,
+    );
+    if (vertex && hasChosen) awaited.set(vertex.key, { vertex, sink });
   }
   for (const { graph: key, old, new: left } of links) {
     const graph = graphAt(key);

@@ -55,6 +55,14 @@ test("the last output becomes the input, and undo removes the copy", async ({
   });
   expect(existsSync(copy)).toBe(false);
 
+  // The node grows once its picture has loaded.
+  const grow = (id: string) => {
+    const node = window.app.rootGraph.getNodeById(id);
+    node.previewMediaType = "image";
+    node.setSize([node.size[0], node.size[1] + 200]);
+  };
+  await board.roundTrip([load(files[0].file)], () => board.tab.page.evaluate(grow, board.ids.load));
+
   const first = await board.build([load(files[0].file)]);
   const second = await board.build([load(files[0].file, "other")]);
   await board.undo(first);
