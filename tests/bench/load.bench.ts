@@ -18,9 +18,10 @@ import { median, milliseconds, report, statusMb } from "./figures.js";
 
 const REQUEST = (8 << 20) - 1000;
 const VALUES = 199_000;
-const WAITING = 64;
-/** As many as history has room for. */
-const WAITING_WRITES = 11;
+/** As many as may wait. */
+const WAITING = 32;
+
+const WAITING_WRITES = 9;
 /** Longer than the server waits before it tidies up. */
 const REST_MS = 4000;
 
