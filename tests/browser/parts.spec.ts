@@ -263,8 +263,12 @@ test("200 parts fold by kind and by group", async ({ page, mcp }) => {
 
 test("a deletion shows what is lost, in the canvas's own Chinese", async ({ page, mcp }) => {
   await withSetting(page, "Comfy.Locale", "zh", async () => {
-    const isTranslated = () => window.LiteGraph.registered_node_types.KSampler.title !== "KSampler";
-    await page.waitForFunction(isTranslated, undefined, { timeout: 20_000 });
+    // ComfyUI may register its types anew before the language has loaded.
+    const title = async () => {
+      await window.app.refreshComboInNodes();
+      return window.LiteGraph.registered_node_types.KSampler.title;
+    };
+    await expect.poll(() => page.evaluate(title), { timeout: 30_000 }).not.toBe("KSampler");
     const [, prompt, sampler] = await handmade(page, SAMPLING);
     await propose(mcp, "整理", [
       step("delete_node", { node_id: prompt }),
