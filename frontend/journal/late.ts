@@ -14,14 +14,14 @@ import { beforeCatchUp, glance } from "./ledger.js";
 
 type Sink = (late: Changes) => void;
 
-/** By key, each with the last step that changed its links. */
+/** By key, each with the last step that changed its links or made a choice on it. */
 const awaited = new Map<string, { vertex: Vertex; sink: Sink }>();
 
 beforeCatchUp(collect);
 beforeLoad(() => awaited.clear());
 api.addEventListener("executed", stopAwaiting);
 
-/** `sink` is given what scripts make of these links from now on. */
+/** `sink` is given what comes of these links and choices from now on. */
 export function awaitAnswers({ nodes, links }: Changes, sink: Sink): void {
   for (const change of nodes.filter(({ made }) => !made)) {
     const graph = graphAt(change.graph);
