@@ -137,7 +137,6 @@ export interface LGraphNode {
   flags: { collapsed?: boolean; [flag: string]: unknown };
   properties?: Record<string, unknown>;
   widgets?: LWidget[];
-  previewMediaType?: string;
   serialize_widgets?: boolean;
   constructor: NodeClass;
   inputs: LInput[];

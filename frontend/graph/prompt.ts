@@ -9,8 +9,7 @@ import { findSecrets, REDACTED, secretsIn } from "./secrets.js";
 /** A shorter secret may be a common word, so only a text that is all of it is withheld. */
 const DISTINCTIVE_LENGTH = 8;
 
-export async function readPrompt(): Promise<JsonValue> {
-  const { output } = await app.graphToPrompt();
+export function maskPrompt(output: unknown): JsonValue {
   const prompt = toJson(output) ?? {};
   const isSecret = findSecrets(app.rootGraph);
   const secrets = new Set<string>();

@@ -5,7 +5,7 @@ import { remember } from "../hooks/memory.js";
 import { toJson } from "./json.js";
 import { inputsOf, type Socket, sourceOf } from "./links.js";
 import { holdsKey, isSecretName, TEXTLESS_TYPE, withoutKeys } from "./secret-patterns.js";
-import { type NodeVertex, type Vertex, vertexAt, vertexOf } from "./vertex.js";
+import { isBroadcaster, type NodeVertex, type Vertex, vertexAt, vertexOf } from "./vertex.js";
 import { PRIMITIVE, widgetsOf } from "./widgets.js";
 
 export { isSecretName };
@@ -72,6 +72,7 @@ function isKnownSecret(value: unknown): boolean {
 /**
  * Searches a whole workflow, and returns the test for its widgets. A text is secret if its widget's
  * name says so, if it flows into an input whose name does, or if it holds a well-known kind of key.
+ * A text that is broadcast is taken to flow into any such input that is empty.
  */
 export function findSecrets(root: LGraph): (widget: LWidget) => boolean {
   const secret = secretWidgets(root);
@@ -88,6 +89,7 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
   const secretInputs: Inlet[] = [];
   /** The inputs of the nodes that pass on what they are fed by a name, in place of a link. */
   const senders = new Map<string | undefined, Inlet[]>();
+  const broadcasts: Inlet[] = [];
 
   const keep = (widget: LWidget, texts: string[]) => {
     if (texts.length === 0 || widget.type === "combo") return;
@@ -102,7 +104,11 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
     const visit = [...hosts.map((host) => host.id), vertex.id, input?.name].join(":");
     if (!input || traced.has(visit)) return;
     traced.add(visit);
-    mark(widgetsOf(vertex.node).get(input.name));
+    const widget = widgetsOf(vertex.node).get(input.name);
+    mark(widget);
+    if (!input.link && !widget?.value && isSecretName(input.name)) {
+      for (const broadcast of broadcasts) trace(...broadcast);
+    }
     const source = input.link && sourceOf(vertex, input.link);
     if (!source || !input.link) return;
     const inner = source.node?.subgraph && vertexAt(source.node.subgraph, "out");
@@ -138,6 +144,9 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
           ...(senders.get(channel) ?? []),
           [vertex, inputsOf(vertex)[0], hosts],
         ]);
+      } else if (isBroadcaster(node)) {
+        const texts = inputsOf(vertex).filter(({ link }) => /STRING/.test(String(link?.type)));
+        for (const input of texts) broadcasts.push([vertex, input, hosts]);
       }
       const { subgraph } = node;
       if (subgraph && !hosts.some((host) => host.node.subgraph === subgraph)) {

@@ -100,3 +100,9 @@ export function isScripted(node: LGraphNode | undefined): boolean {
     return false;
   return node.constructor.nodeData?.python_module?.startsWith("custom_nodes") ?? true;
 }
+
+/** A pack's node that is fed, gives nothing and shows nothing hands what it is fed to open inputs. */
+export function isBroadcaster(node: LGraphNode): boolean {
+  const isSilent = node.outputs.length === 0 && !node.constructor.nodeData?.output_node;
+  return isSilent && node.inputs.length > 0 && isScripted(node);
+}

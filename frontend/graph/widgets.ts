@@ -13,9 +13,14 @@ function isButton(widget: LWidget): boolean {
   );
 }
 
+/** The frontend adds one when a node first has a picture or a video to show, and never removes it. */
+export function isPreview({ name }: LWidget): boolean {
+  return name === "video-preview" || String(name).startsWith("$$");
+}
+
 /** Buttons, labels and previews hold nothing of the person's. */
 function holdsValue(widget: LWidget): boolean {
-  return !isButton(widget) && widget.type !== "shim" && !String(widget.name).startsWith("$$");
+  return !isButton(widget) && widget.type !== "shim" && !isPreview(widget);
 }
 
 export function buttonsOf(node: LGraphNode | undefined): Map<string, LWidget> {

@@ -6,14 +6,15 @@ import { inputsOf, outputsOf } from "../graph/links.js";
 import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
 import { type SocketFact, socketFact } from "../graph/sockets.js";
 import type { Vertex } from "../graph/vertex.js";
-import { isPanel, widgetsOf } from "../graph/widgets.js";
+import { isPanel, isPreview, widgetsOf } from "../graph/widgets.js";
 import type { JsonValue } from "../wire.js";
 
 /**
  * A `setting` is one of what litegraph calls `properties`. A `slot` is one that the edge of a
  * subgraph has. An `unset` widget has no value at all: JSON would make that a `null`, which a run sends.
  */
-export type FactKind = "widget" | "unset" | "property" | "setting" | "flag" | "sockets" | "slot";
+export type FactKind =
+  "widget" | "unset" | "property" | "setting" | "flag" | "sockets" | "slot" | "preview";
 export type FactKey =
   | `${Exclude<FactKind, "property" | "sockets">}:${string}`
   | `property:${PropertyName}`
@@ -40,6 +41,7 @@ export function factsOf(vertex: Vertex): Facts {
     facts.set(`widget:${name}`, toJson(value) ?? null);
     if (value === undefined) facts.set(`unset:${name}`, true);
   }
+  for (const { name } of node.widgets?.filter(isPreview) ?? []) facts.set(`preview:${name}`, true);
   for (const [kind, fields] of [
     ["setting", node.properties],
     ["flag", node.flags],
@@ -64,6 +66,11 @@ export function propertyFacts(node: LGraphNode): Record<PropertyName, JsonValue>
   const properties = propertiesOf(node);
   const isUntitled = !node.subgraph && properties.title === node.constructor.title;
   return isUntitled ? { ...properties, title: null } : properties;
+}
+
+/** Sockets and previews follow from a node's links and values. */
+export function isConsequence(key: FactKey): boolean {
+  return /^(sockets|preview):/.test(key);
 }
 
 export function socketsIn(fact: Fact): SocketFact[] {

@@ -2,13 +2,14 @@
 //
 // Until the person acts, nobody else changes the sockets of a node whose links a step has changed.
 // So whenever the ledger catches up, what has become of those sockets is added to that step. So is
-// the room that a node makes for a picture which a step chose, once that has loaded.
+// the preview of a picture that a step chose, and the room for it, once that has loaded.
 
 import { api } from "../comfy.js";
 import { graphAt, isScripted, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
 import { beforeLoad } from "../hooks/workflow.js";
 import { type Changes, factChanges } from "./changes.js";
+import { isConsequence } from "./facts.js";
 import { isRecording } from "./journal.js";
 import { beforeCatchUp, glance } from "./ledger.js";
 
@@ -54,13 +55,11 @@ function collect(): void {
     [],
   );
   for (const node of nodes) {
-    const facts = factChanges(node).filter(([key]) =>
-      /^(sockets:|setting:|property:size)/.test(key),
+    const facts = factChanges(node).filter(
+      ([key]) => isConsequence(key) || /^(setting:|property:size)/.test(key),
     );
-    const { vertex, sink } = awaited.get(keyOf(node.graph, node.id)) ?? {};
-    const answer = vertex?.node?.previewMediaType ? "property:size" : "sockets:";
-    if (node.made || node.removed || !facts.some(([key]) => key.startsWith(answer))) continue;
-    sink?.({
+    if (node.made || node.removed || !facts.some(([key]) => isConsequence(key))) continue;
+    awaited.get(keyOf(node.graph, node.id))?.sink({
       nodes: [{ ...node, facts: Object.fromEntries(facts) }],
       links: links.filter((it) => it.graph === node.graph && (it.old ?? it.new)?.to.id === node.id),
       pieces: [],

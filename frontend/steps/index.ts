@@ -3,7 +3,7 @@
 import { app, tracker } from "../comfy.js";
 import { blaming } from "../faults.js";
 import { hasPaidNode } from "../graph/paid.js";
-import { readPrompt } from "../graph/prompt.js";
+import { maskPrompt } from "../graph/prompt.js";
 import { exclusively } from "../hooks/exclusive.js";
 import { claimMemory, saveMemory } from "../hooks/memory.js";
 import { watchPerson } from "../hooks/person.js";
@@ -50,7 +50,7 @@ import type {
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
 import { failureOf } from "./failure.js";
 import { Gate } from "./gate.js";
-import { holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
+import { buildPrompt, holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
 import { Run, showEdits } from "./run.js";
 import { queueSteered, watchSteeredRuns } from "./steering.js";
 import { open, save, showTabs } from "./tabs.js";
@@ -111,7 +111,10 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
   });
 
   link.answer("read_prompt", ({ workflow }) =>
-    onWorkflow(workflow, async () => ({ answer: "prompt", prompt: await readPrompt() })),
+    onWorkflow(workflow, async () => ({
+      answer: "prompt",
+      prompt: maskPrompt(await buildPrompt()),
+    })),
   );
 
   showTabs(link);

@@ -2,16 +2,24 @@
 
 import { api, app, type PromptError, type PromptResponse } from "../comfy.js";
 import { isSecretName } from "../graph/secrets.js";
+import { isBroadcaster } from "../graph/vertex.js";
 import { intercept } from "../hooks/intercept.js";
 import { actCount } from "../hooks/person.js";
+import { sleep } from "../hooks/timers.js";
 import type { Refusal } from "../wire.js";
 import { quoted, StepFailure } from "./failure.js";
+
+/** A pack's code around Run may wait for the person. */
+const REHEARSAL_PATIENCE_MS = 5000;
 
 const underWay = new Set<Promise<unknown>>();
 let answers: PromptResponse[] | undefined;
 
 /** While steps are applied: the person's acts until then, and whether a script tried to queue a run. */
 let hold: { acts: number; tried: boolean } | undefined;
+
+/** Takes the place of ComfyUI's own part in a run of no prompts. */
+let rehearse: (() => Promise<boolean>) | undefined;
 
 /** A run is a step of its own, which the person is shown. So none starts while `work` goes on. */
 export async function holdingRuns<T>(work: (checkNoRun: () => void) => Promise<T>): Promise<T> {
@@ -46,7 +54,8 @@ export function watchRuns(): void {
     const isHeld = isRunRequest(target, options) && holdsBack();
     return isHeld ? Promise.reject(new Error("Duddy held this run back.")) : send();
   });
-  intercept(app, "queuePrompt", (queue) => {
+  intercept(app, "queuePrompt", (queue, _app, _position, count) => {
+    if (count === 0 && rehearse) return rehearse();
     if (holdsBack()) return Promise.resolve(false);
     const run = queue();
     const forget = () => underWay.delete(run);
@@ -67,6 +76,25 @@ export function watchRuns(): void {
       throw error;
     }
   });
+}
+
+/**
+ * What a run would send. A node that broadcasts may add its links only in its pack's code around
+ * Run, so where there is one, that code is asked for no prompts, and this is built inside it.
+ */
+export async function buildPrompt(): Promise<unknown> {
+  let built: { output: unknown } | undefined;
+  const graphs = [app.rootGraph, ...app.rootGraph.subgraphs.values()];
+  if (graphs.some(({ nodes }) => nodes.some(isBroadcaster))) {
+    rehearse = async () => {
+      built = await app.graphToPrompt();
+      return false;
+    };
+    const rehearsal = () => Promise.race([app.queuePrompt(0, 0), sleep(REHEARSAL_PATIENCE_MS)]);
+    await holdingRuns(rehearsal).catch(console.debug);
+    rehearse = undefined;
+  }
+  return (built ?? (await app.graphToPrompt())).output;
 }
 
 /** While ComfyUI sends one run, it only notes down the next and returns at once. */

@@ -15,7 +15,7 @@ import {
   type NodeChange,
   type PieceChange,
 } from "../journal/changes.js";
-import { type FactKey, parseKey, sameFact, socketsIn } from "../journal/facts.js";
+import { type FactKey, isConsequence, parseKey, sameFact, socketsIn } from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
 import { labelIn, type Named, namedFact, namedGroup, namedLink, namedNode } from "./named.js";
 
@@ -104,7 +104,7 @@ function nodeItems(change: NodeChange, net: NetChanges): Item[] {
   const facts = factChanges(change).filter(([key, turn]) => !sameFact(key, turn.old, turn.new));
   const isOnlyLooks = factChanges(change).every(([key]) => key.startsWith("property:"));
   const items = facts
-    .filter(([key]) => (key === "property:size" ? isOnlyLooks : !key.startsWith("sockets:")))
+    .filter(([key]) => (key === "property:size" ? isOnlyLooks : !isConsequence(key)))
     .map(([key, { old, new: left }]) =>
       item(key, ({ vertex, facts: now }) => {
         if (sameFact(key, now.get(key), left)) return "there";

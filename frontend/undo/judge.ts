@@ -16,7 +16,14 @@ import {
   type NodeChange,
   type PieceChange,
 } from "../journal/changes.js";
-import { type Fact, type FactKey, parseKey, sameFact, socketsIn } from "../journal/facts.js";
+import {
+  type Fact,
+  type FactKey,
+  isConsequence,
+  parseKey,
+  sameFact,
+  socketsIn,
+} from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
 import { isOfOtherVersion } from "../types/versions.js";
 import type { Kept } from "../wire.js";
@@ -144,6 +151,8 @@ class Judge {
     for (const [key, { old, new: left }] of factChanges(change)) {
       const [{ kind, name }, now] = [parseKey(key), facts.get(key)];
       if (sameJson(now, old) || sameJson(left, old)) continue;
+      // A preview comes back by itself, once its picture has loaded.
+      if (kind === "preview" && old) continue;
       // A title that was the node's own may be its type's by now.
       if (key === "property:title" && now === null && old === sighting.title) continue;
       if (
@@ -200,7 +209,7 @@ class Judge {
 
 /** A node resizes and reshapes itself as its widgets and links change, and again when it is drawn. */
 export function isIncidental(key: FactKey, change: NodeChange): boolean {
-  if (key.startsWith("sockets:")) return true;
+  if (isConsequence(key)) return true;
   return (
     key === "property:size" && factChanges(change).some(([other]) => !other.startsWith("property:"))
   );

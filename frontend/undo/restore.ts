@@ -1,6 +1,6 @@
 // Carries out a verdict, as a list of small edits between which the page may draw.
 
-import type { LGraph, LGraphNode } from "../comfy.js";
+import type { LGraph, LGraphNode, LWidget } from "../comfy.js";
 import { PUT } from "../edit/furniture.js";
 import { cut, type Manner, tie } from "../edit/links.js";
 import { setProperty } from "../edit/properties.js";
@@ -72,6 +72,7 @@ export function editsFor(
     ...put("dot", false),
     // A Primitive has its widgets only now.
     ...onEach(({ node }, { wanted }) => restoreValues(node, wanted, manner)),
+    ...onEach(removePreviews),
     ...onEach(({ node }, { wanted }) => restoreLooks(node, wanted)),
     ...resets.map((reset) => () => removeAddedSlots(graph, reset)),
     ...put("group", false),
@@ -163,6 +164,16 @@ function restoreSockets(vertex: NodeVertex, wanted: Wanted): void {
   for (const side of ["inputs", "outputs"] as const) {
     const sockets = wanted.get(`sockets:${side}`);
     if (sockets) reshape(vertex, side, socketsIn(sockets));
+  }
+}
+
+/** With one, even an empty one, the node cannot have its former size. */
+function removePreviews({ node }: NodeVertex, { wanted }: Reset): void {
+  const isNew = ({ name }: LWidget) =>
+    wanted.has(`preview:${name}`) && !wanted.get(`preview:${name}`);
+  for (const preview of node.widgets?.filter(isNew) ?? []) {
+    node.removeWidget(preview);
+    Object.assign(node, { imgs: undefined, videoContainer: undefined });
   }
 }
 

@@ -150,6 +150,16 @@ async def models(request: web.Request) -> web.Response:
     return web.json_response(folder_paths.get_filename_list(request.match_info["folder"]))
 
 
+@table.get("/view")
+async def view(request: web.Request) -> web.FileResponse:
+    folder = folder_paths.get_directory_by_type(request.query.get("type", "output"))
+    parts = (request.query.get(part, "") for part in ("subfolder", "filename"))
+    file = Path(folder or "", *parts).resolve()
+    if not folder or not file.is_relative_to(Path(folder).resolve()) or not file.is_file():
+        raise web.HTTPNotFound
+    return web.FileResponse(file)
+
+
 @table.post("/prompt")
 async def refuse_run(request: web.Request) -> web.Response:
     submitted = await request.json()

@@ -11,6 +11,7 @@ pub mod events;
 mod fetched;
 pub mod files;
 pub mod kinds;
+mod large;
 pub mod missing;
 mod needs;
 pub mod page;
@@ -57,6 +58,7 @@ pub struct Parts {
     pub packs: Packs,
     shared: Arc<Shared>,
     claims: Claims,
+    large_work: tokio::sync::Mutex<()>,
 }
 
 impl std::ops::Deref for Engine {
@@ -111,6 +113,7 @@ impl Engine {
             settings,
             shared,
             claims: Claims::default(),
+            large_work: tokio::sync::Mutex::default(),
         }));
         engine.recall_allowances();
         engine.recall_agent();

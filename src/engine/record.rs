@@ -26,6 +26,9 @@ use crate::plan::review::{Completeness, Fraction, Pace, PlanState, Progress, Rev
 use crate::plan::step::Step;
 use crate::plan::token::Digest;
 
+/// A plan that adds more nodes reserves one area around them all.
+const MOST_RESERVED: usize = 200;
+
 pub const STOPPED: &str = Ending::Stopped.sentence();
 
 pub type Refs = IndexMap<String, NodeIdentity>;
@@ -232,6 +235,10 @@ impl Control {
                 What::Host(HostChange::Run { .. }) => control.last_run = Some(*step),
                 _ => {}
             }
+        }
+        // Each waiting plan remembers what the others had reserved.
+        if control.reserved.len() > MOST_RESERVED {
+            control.reserved = Vec::from_iter(Rect::around(control.reserved));
         }
         control
     }

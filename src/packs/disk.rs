@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -38,7 +39,7 @@ impl Hash {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TextFile {
-    pub text: String,
+    pub text: Arc<String>,
     /// Unix permissions, which follow a file through a rename or an undone delete.
     pub mode: Option<u32>,
     /// It is no text that Duddy edits, and `text` is its bytes in base64.
@@ -48,12 +49,12 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn new(text: String) -> Self {
-        Self { text, mode: None, is_opaque: false }
+        Self { text: text.into(), mode: None, is_opaque: false }
     }
 
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         match self.is_opaque {
-            true => STANDARD_NO_PAD.decode(&self.text).unwrap_or_default().into(),
+            true => STANDARD_NO_PAD.decode(&*self.text).unwrap_or_default().into(),
             false => self.text.as_bytes().into(),
         }
     }
@@ -91,11 +92,12 @@ pub fn load(place: &Place) -> Result<Option<TextFile>> {
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(PackError::cannot("read", place))?;
-    let (text, is_opaque) = match as_text(place, &bytes) {
-        Ok(text) => (text.to_owned(), false),
-        Err(_) => (STANDARD_NO_PAD.encode(&bytes), true),
+    let is_opaque = as_text(place, &bytes).is_err();
+    let text = match is_opaque {
+        true => STANDARD_NO_PAD.encode(&bytes),
+        false => String::from_utf8(bytes).expect("it was found to be text"),
     };
-    Ok(Some(TextFile { text, mode: mode::of(&metadata), is_opaque }))
+    Ok(Some(TextFile { text: text.into(), mode: mode::of(&metadata), is_opaque }))
 }
 
 fn as_text<'a>(place: &Place, bytes: &'a [u8]) -> Result<&'a str> {

@@ -83,7 +83,7 @@ impl Draft {
         });
         let size = |edit: &Edit| {
             let text = edit.after.as_ref().filter(|file| !file.is_opaque);
-            edit.shown.diff.len().max(text.map_or(0, |file| file.text.len()))
+            edit.diff.len().max(text.map_or(0, |file| file.text.len()))
         };
         let bytes = self.bytes + step.edits().iter().map(size).sum::<usize>();
         if bytes > MAX_PLAN_BYTES {
@@ -161,7 +161,7 @@ impl Draft {
             refuse!("There is no folder {folder}. Pass `create_dirs: true` to create it.");
         }
         let file = match self.files.load(&place)? {
-            Some(old) => TextFile { text: text::restyle(&old.text, &content), ..old },
+            Some(old) => TextFile { text: text::restyle(&old.text, &content).into(), ..old },
             None => TextFile::new(content),
         };
         Edit::new(&self.files, place, Some(file))

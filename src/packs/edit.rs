@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,9 @@ pub struct Edit {
     /// `None`, here and in `after`, is no file.
     pub before: Option<Hash>,
     pub after: Option<TextFile>,
-    pub shown: FileChange,
+    /// It is not stored, since history has it among the plan's changes.
+    #[serde(skip)]
+    pub diff: Arc<String>,
 }
 
 impl Edit {
@@ -43,8 +46,13 @@ impl Edit {
             refuse!("{place} is marked read-only. Ask the person to make it writable.");
         }
         let before = files.load_any(&place)?;
-        let shown = describe(&place, before.as_ref(), after.as_ref());
-        Ok(Self { before: Hash::of_file(before.as_ref()), place, after, shown })
+        let diff = diff(before.as_ref(), after.as_ref());
+        Ok(Self { before: Hash::of_file(before.as_ref()), place, after, diff })
+    }
+
+    pub fn shown(&self) -> FileChange {
+        let action = action(self.before.is_some(), self.after.is_some());
+        FileChange { path: self.place.to_string(), action, diff: self.diff.clone() }
     }
 
     /// The file as it is now, if that is as this edit expects.
@@ -60,11 +68,19 @@ impl Edit {
 }
 
 fn describe(place: &Place, before: Option<&TextFile>, after: Option<&TextFile>) -> FileChange {
-    let action = match (before, after) {
-        (None, _) => FileAction::Create,
-        (_, None) => FileAction::Delete,
+    let action = action(before.is_some(), after.is_some());
+    FileChange { path: place.to_string(), action, diff: diff(before, after) }
+}
+
+fn action(is_before: bool, is_after: bool) -> FileAction {
+    match (is_before, is_after) {
+        (false, _) => FileAction::Create,
+        (_, false) => FileAction::Delete,
         _ => FileAction::Modify,
-    };
+    }
+}
+
+fn diff(before: Option<&TextFile>, after: Option<&TextFile>) -> Arc<String> {
     let [before, after] = [before, after].map(|file| match file {
         Some(file) if file.is_opaque => {
             let bytes = file.bytes();
@@ -72,12 +88,12 @@ fn describe(place: &Place, before: Option<&TextFile>, after: Option<&TextFile>) 
         }
         file => Cow::from(file.map_or("", |file| &file.text)),
     });
-    FileChange { path: place.to_string(), action, diff: text::diff(&before, &after) }
+    text::diff(&before, &after).into()
 }
 
 /// Makes all of the edits or none.
 pub fn apply(jail: &Jail, edits: &[Edit]) -> Result<()> {
-    let record = FileUndo::record(jail, edits)?;
+    let record = FileUndo::of_whole_files(jail, edits)?;
     let changing = edits.iter().filter(|edit| edit.before != Hash::of_file(edit.after.as_ref()));
     for edit in changing {
         if let Err(error) = disk::store(&edit.place, edit.after.as_ref()) {
@@ -118,16 +134,24 @@ impl Original {
 
 impl FileUndo {
     pub(super) fn record(jail: &Jail, edits: &[Edit]) -> Result<Self> {
+        let mut record = Self::of_whole_files(jail, edits)?;
+        for (original, edit) in record.files.iter_mut().zip(edits) {
+            let both = original.before.as_ref().zip(edit.after.as_ref());
+            let texts = both.filter(|(old, new)| !old.is_opaque && !new.is_opaque);
+            original.hunks = texts.map(|(old, new)| Hunks::between(&old.text, &new.text));
+        }
+        Ok(record)
+    }
+
+    /// Enough for an undo that nothing else can come before.
+    fn of_whole_files(jail: &Jail, edits: &[Edit]) -> Result<Self> {
         let mut record = Self { files: Vec::new(), new_folders: BTreeSet::new() };
         for edit in edits {
-            let before = edit.expected(jail, &Overlay::default())?;
-            let both = before.as_ref().zip(edit.after.as_ref());
-            let texts = both.filter(|(old, new)| !old.is_opaque && !new.is_opaque);
             record.files.push(Original {
                 place: edit.place.clone(),
-                hunks: texts.map(|(old, new)| Hunks::between(&old.text, &new.text)),
-                before,
+                before: edit.expected(jail, &Overlay::default())?,
                 after: Hash::of_file(edit.after.as_ref()),
+                hunks: None,
                 later: Vec::new(),
             });
             for folder in std::iter::successors(edit.place.parent(), Place::parent) {
@@ -217,7 +241,7 @@ impl Earlier {
             Ok(now) if Hash::of_file(now.as_ref()) == Hash::of_file(self.file.as_ref()) => None,
             Ok(now) => Some(describe(&place, self.file.as_ref(), now.as_ref())),
             Err(cause) => {
-                let diff = format!("(It cannot be shown. {cause})");
+                let diff = format!("(It cannot be shown. {cause})").into();
                 Some(FileChange { path: self.path(), action: FileAction::Modify, diff })
             }
         }
@@ -321,7 +345,7 @@ fn rewind(file: &mut Option<TextFile>, history: &mut [&mut Original]) -> bool {
             && goes_by_lines
             && !now.is_opaque
         {
-            let left = hunks.take_back(before, &mut now.text, &original.later);
+            let left = hunks.take_back(before, Arc::make_mut(&mut now.text), &original.later);
             is_whole &= left.is_empty();
             left
         } else {

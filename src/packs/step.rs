@@ -51,11 +51,7 @@ impl PackStep {
             Work::Requirements(requirements) => vec![requirements.change()],
             Work::Commit(commit) => vec![commit.change()],
             Work::Push(push) => vec![push.change()],
-            _ => self
-                .edits()
-                .iter()
-                .map(|edit| HostChange::File { file: edit.shown.clone() })
-                .collect(),
+            _ => self.edits().iter().map(|edit| HostChange::File { file: edit.shown() }).collect(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A file's lines, apart from how it was saved: its BOM and line ends survive any edit.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
@@ -55,6 +56,10 @@ impl<'a> Text<'a> {
         content
     }
 
+    fn has_mixed_ends(&self) -> bool {
+        ["\n", "\r\n"].iter().all(|end| self.lines.iter().any(|line| line.end == *end))
+    }
+
     fn bare_lines(&self) -> Vec<&'a str> {
         self.lines.iter().map(|line| line.text).collect()
     }
@@ -71,6 +76,10 @@ pub fn restyle(old: &str, new: &str) -> String {
         return new.into();
     }
     let (old, new) = (Text::new(old), Text::new(new));
+    if !old.has_mixed_ends() {
+        let lines = Vec::from_iter(new.lines.iter().map(|line| Line::new(line.text)));
+        return old.save(&lines, new.has_final_newline());
+    }
     let (before, after) = (old.bare_lines(), new.bare_lines());
     let mut lines = Vec::with_capacity(after.len());
     for op in TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&before, &after).ops() {
@@ -84,11 +93,12 @@ pub fn restyle(old: &str, new: &str) -> String {
 
 /// The hunks of a unified diff, for a person to read.
 pub fn diff(before: &str, after: &str) -> String {
-    // Python ends a line at a lone CR, so one must be seen.
-    let plain =
-        |content: &str| content.trim_start_matches(BOM).replace("\r\n", "\n").replace('\r', "␍");
-    let (before, after) = (plain(before), plain(after));
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&before, &after);
+    let [before, after] = [before, after].map(|content| match content.trim_start_matches(BOM) {
+        // Python ends a line at a lone CR, so one must be seen.
+        text if text.contains('\r') => Cow::from(text.replace("\r\n", "\n").replace('\r', "␍")),
+        text => text.into(),
+    });
+    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*before, &*after);
     diff.unified_diff().to_string()
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -204,7 +205,7 @@ pub struct FileChange {
     pub path: String,
     pub action: FileAction,
     /// The hunks of a unified diff, whole.
-    pub diff: String,
+    pub diff: Arc<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]

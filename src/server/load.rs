@@ -7,20 +7,16 @@ use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use tokio::sync::{Mutex, Notify};
-use tokio::time::{sleep, timeout};
+use tokio::sync::Notify;
+use tokio::time::sleep;
 
 use crate::engine::Engine;
 
-/// While it is handled, a request takes many times its size.
 const LARGE_REQUEST: u64 = 256 << 10;
-/// By then a request only waits, for its plan to end.
-const LONGEST_TURN: Duration = Duration::from_secs(5);
 const TIDY_AFTER: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
 pub struct Load {
-    turn: Mutex<()>,
+    engine: Engine,
     activity: Notify,
 }
 
@@ -28,12 +24,12 @@ impl Load {
     /// An idle server does nothing, so each piece of work must call [`Self::note_work`].
     pub fn start(engine: Engine) -> Arc<Self> {
         allocator::return_large_blocks_at_once();
-        let load = Arc::new(Self::default());
+        let load = Arc::new(Self { engine, activity: Notify::new() });
         let watched = load.clone();
         tokio::spawn(async move {
             loop {
                 sleep(TIDY_AFTER).await;
-                engine.tidy().await;
+                watched.engine.tidy().await;
                 allocator::return_free_pages();
                 watched.activity.notified().await;
             }
@@ -48,14 +44,8 @@ impl Load {
 
 pub async fn take_turns(State(load): State<Arc<Load>>, request: Request, next: Next) -> Response {
     let is_small = request.body().size_hint().upper().is_some_and(|size| size < LARGE_REQUEST);
-    let turn = if is_small { None } else { Some(load.turn.lock().await) };
-    let mut answer = std::pin::pin!(next.run(request));
-    let quick = if turn.is_some() { timeout(LONGEST_TURN, &mut answer).await.ok() } else { None };
-    drop(turn);
-    let response = match quick {
-        Some(response) => response,
-        None => answer.await,
-    };
+    let answer = next.run(request);
+    let response = if is_small { answer.await } else { load.engine.in_turn(answer).await };
     load.note_work();
     response
 }

@@ -2,13 +2,21 @@
 
 use std::time::Duration;
 
-use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{Message, WebSocket};
-use axum::extract::{State, WebSocketUpgrade};
+use axum::body::Body;
+use axum::extract::{Request, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
-use futures_util::{SinkExt, StreamExt};
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt, stream};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
 use serde::Deserialize;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::frame::Frame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::access::refusal;
 use super::pairing::Admission;
@@ -21,15 +29,15 @@ use crate::plan::limits;
 
 /// A canvas of many thousands of nodes comes in one frame.
 const LARGEST_FRAME: usize = 32 << 20;
+/// The socket keeps a buffer as large as the largest piece that it ever sent.
+const LARGEST_PIECE: usize = 128 << 10;
 const MOST_CANVAS_VALUES: usize = 2_000_000;
 /// How soon a revoked browser that says nothing is cut off.
 const RECHECK: Duration = Duration::from_secs(2);
 
-pub async fn upgrade(
-    State(server): State<Server>,
-    headers: HeaderMap,
-    upgrade: std::result::Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
-) -> Result<Response> {
+/// Axum's own socket cannot send a message in pieces.
+pub async fn upgrade(State(server): State<Server>, request: Request) -> Result<Response> {
+    let headers = request.headers().clone();
     let Some(admission) = server.admission(&headers)? else {
         return Err(if server.has_agent_key(&headers)? {
             ErrorKind::Forbidden.because(
@@ -43,13 +51,22 @@ pub async fn upgrade(
             refusal(&headers)
         });
     };
-    let upgrade =
-        upgrade.map_err(|_| ErrorKind::InvalidRequest.because("This route is a WebSocket."))?;
-    let upgrade = upgrade.max_message_size(LARGEST_FRAME).max_frame_size(LARGEST_FRAME);
-    Ok(upgrade.on_upgrade(move |socket| converse(server, headers, admission, socket)))
+    let response = create_response_with_body(&request, Body::empty)
+        .map_err(|_| ErrorKind::InvalidRequest.because("This route is a WebSocket."))?;
+    tokio::spawn(async move {
+        if let Ok(connection) = hyper::upgrade::on(request).await {
+            converse(server, headers, admission, connection).await;
+        }
+    });
+    Ok(response)
 }
 
-async fn converse(server: Server, headers: HeaderMap, admission: Admission, socket: WebSocket) {
+async fn converse(server: Server, headers: HeaderMap, admission: Admission, connection: Upgraded) {
+    let largest = Some(LARGEST_FRAME);
+    let config = WebSocketConfig::default().max_message_size(largest).max_frame_size(largest);
+    let socket =
+        WebSocketStream::from_raw_socket(TokioIo::new(connection), Role::Server, Some(config))
+            .await;
     let (mut sink, mut stream) = socket.split();
     let (outbox, mut outgoing) = outbox();
     let overflowed = outgoing.overflowed();
@@ -59,7 +76,9 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
     let writing = async {
         while let Some(text) = outgoing.next().await {
             server.load.note_work();
-            if !is_admitted() || sink.send(Message::text(text)).await.is_err() {
+            if !is_admitted()
+                || sink.send_all(&mut stream::iter(pieces(text).map(Ok))).await.is_err()
+            {
                 break;
             }
         }
@@ -91,6 +110,15 @@ async fn converse(server: Server, headers: HeaderMap, admission: Admission, sock
     server.load.note_work();
 }
 
+fn pieces(text: String) -> impl Iterator<Item = Message> {
+    let text = Bytes::from(text);
+    (0..text.len()).step_by(LARGEST_PIECE).map(move |start| {
+        let end = text.len().min(start + LARGEST_PIECE);
+        let kind = OpCode::Data(if start == 0 { Data::Text } else { Data::Continue });
+        Message::Frame(Frame::message(text.slice(start..end), kind, end == text.len()))
+    })
+}
+
 fn hear(
     server: &Server,
     headers: &HeaderMap,
@@ -106,7 +134,7 @@ fn hear(
     let text = match message {
         Message::Text(text) => text,
         Message::Binary(_) => return Err(refuse("The frame is binary")),
-        Message::Ping(_) | Message::Pong(_) | Message::Close(_) => return Ok(()),
+        _ => return Ok(()),
     };
     // Serde's message may quote a widget's value, so it is told to the page that sent it and to no log.
     let read = |()| {

@@ -18,9 +18,7 @@ import { median, milliseconds, report, statusMb } from "./figures.js";
 
 const REQUEST = (8 << 20) - 1000;
 const VALUES = 199_000;
-/** As many as may wait. */
-const WAITING = 32;
-
+const WAITING = 38;
 const WAITING_WRITES = 9;
 /** Longer than the server waits before it tidies up. */
 const REST_MS = 4000;

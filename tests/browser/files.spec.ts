@@ -45,6 +45,8 @@ test("the last output becomes the input, and undo removes the copy", async ({
   mcp,
 }) => {
   comfy.write("input/last.png", picture(1));
+  // A new node shows the first file, and is small only if that is no picture.
+  comfy.write("input/a blank.png");
   comfy.write("output/a/last.png", picture(2));
   await board.build([create("LoadImage", "load"), create("LoadImage", "other")]);
   const { files } = await mcp.ok("duddy_list_files", { kind: "outputs" });
@@ -56,12 +58,10 @@ test("the last output becomes the input, and undo removes the copy", async ({
   expect(existsSync(copy)).toBe(false);
 
   // The node grows once its picture has loaded.
-  const grow = (id: string) => {
-    const node = window.app.rootGraph.getNodeById(id);
-    node.previewMediaType = "image";
-    node.setSize([node.size[0], node.size[1] + 200]);
-  };
-  await board.roundTrip([load(files[0].file)], () => board.tab.page.evaluate(grow, board.ids.load));
+  const hasGrown = (id: string) => window.app.rootGraph.getNodeById(id).size[1] > 300;
+  await board.roundTrip([load(files[0].file)], () =>
+    board.tab.page.waitForFunction(hasGrown, board.ids.load),
+  );
 
   const first = await board.build([load(files[0].file)]);
   const second = await board.build([load(files[0].file, "other")]);

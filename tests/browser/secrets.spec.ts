@@ -56,8 +56,13 @@ test("a secret is withheld by its name, its shape, and what it feeds", async ({
     create("TestSecret", "near"),
     create("PrimitiveNode", "primitive"),
     connect("primitive", "near", "api_key"),
+    create("PrimitiveString", "spread", { pos: [100, 1500] }),
+    create("TestEverywhere", "everywhere"),
+    connect("spread", "everywhere"),
+    create("TestSecret", "open"),
   ]);
   await board.type("sent", "value", "hush typed");
+  await board.type("spread", "value", "hush broadcast");
   await board.edit("named", (node) => void node.addWidget("text", "谷歌_key", "hush", () => {}));
   const edited = await board.build([
     set("primitive", "value", "hush set"),

@@ -82,13 +82,14 @@ impl Comfy {
     pub fn prepare(&self, requests: &[Value]) -> Result<Vec<PackStep>, PackError> {
         let before = self.snapshot();
         let mut draft = self.packs.draft();
-        let prepare = |args| Ok(stored(&draft.prepare(stored(&Request::parse(args)?))?));
+        let prepare = |args| draft.prepare(stored(&Request::parse(args)?));
         let steps = requests.iter().map(prepare).collect();
         assert_eq!(self.snapshot(), before, "preparing changed the disk");
         steps
     }
 
     pub fn apply(&self, steps: &[PackStep]) -> (Vec<Value>, Vec<FileUndo>) {
+        let steps = &Vec::from_iter(steps.iter().map(stored));
         self.packs.check(&Vec::from_iter(steps)).unwrap();
         let (mut answers, mut records) = (Vec::new(), Vec::new());
         for step in steps {

@@ -4,8 +4,9 @@ mod files;
 mod fixture;
 #[cfg(unix)]
 mod git;
-#[cfg(unix)]
 mod jail;
+#[cfg(unix)]
+mod links;
 mod looking;
 mod patch;
 mod properties;

@@ -23,8 +23,15 @@ const remembered = new Map(
 );
 
 export function draftOf(plan: PlanId): Draft {
-  const draft = drafts.get(plan) ?? Object.assign(new Draft(), remembered.get(plan));
+  const draft = drafts.get(plan) ?? recall(plan);
   drafts.set(plan, draft);
+  return draft;
+}
+
+/** A plan that stands as it was proposed needs no word from the server. */
+function recall(plan: PlanId): Draft {
+  const draft = Object.assign(new Draft(), remembered.get(plan));
+  if (sameJson(draft.choice, WHOLE)) draft.choice = WHOLE;
   return draft;
 }
 

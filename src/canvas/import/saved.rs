@@ -86,9 +86,11 @@ impl<'a> Builder<'a> {
             let part = self.node(key);
             made.insert(key);
             for (from, to) in draft.incoming(key) {
-                // A reroute takes a Primitive only once it feeds a widget.
-                let must_wait =
-                    part.node_type == REROUTE && draft[from.node].node_type == PRIMITIVE;
+                // A Primitive is modelled on its first link, and a reroute takes one only once it
+                // feeds a widget.
+                let source = &draft[from.node];
+                let must_wait = source.node_type == PRIMITIVE
+                    && (part.node_type == REROUTE || source.feeds.len() > 1);
                 match made.contains(&from.node) && !must_wait {
                     true => self.link(from, to),
                     false => postponed.push((from, to)),

@@ -46,6 +46,10 @@ async fn drive(engine: Engine, id: PlanId) -> Result<()> {
     let due = |plan: &Plan| (plan.state() != PlanState::Proposed).then_some(plan.cursor());
     loop {
         waiting::await_decision(&engine, &id).await;
+        if engine.shared.read(|state| state.plan(&id).is_ok_and(|plan| plan.gated)) {
+            // The page may have asked to try it again just before Approve.
+            engine.on_details(&id, async {}).await;
+        }
         let Some(mut driver) = Driver::take_up(engine.clone(), id.clone())? else { return Ok(()) };
         while let Some(cursor) = driver.look(due).flatten() {
             match driver.advance(cursor).await {

@@ -90,7 +90,8 @@ impl Session {
             FromPage::Choose { plan_id, token, choice } => {
                 let (engine, outbox) = (engine.clone(), self.outbox.clone());
                 tokio::spawn(async move {
-                    if let Err(error) = engine.choose(&plan_id, &token, choice).await {
+                    let choosing = engine.choose(&plan_id, &token, choice);
+                    if let Err(error) = engine.on_details(&plan_id, choosing).await {
                         outbox.send(&ToPage::error(&error, Some(&plan_id)));
                     }
                 });
@@ -100,13 +101,7 @@ impl Session {
             }
             FromPage::Closed { workflow } => engine.close_workflow(&key, &workflow),
             FromPage::Disallow { pack } => engine.disallow(&pack)?,
-            FromPage::ShowPlan { plan_id } => engine.shared.read(|state| {
-                state.with_details(&plan_id, |plan, Details { review, .. }| {
-                    if plan.belongs_to(&key) || is_listed(state, plan, &key) {
-                        self.outbox.send(&ToPage::Details { review });
-                    }
-                })
-            })?,
+            FromPage::ShowPlan { plan_id } => self.show_plan(plan_id, key),
             FromPage::Reject { plan_id, reason } => engine.reject(&plan_id, reason)?,
             FromPage::Stop { plan_id } => engine.stop(&plan_id, Some(STOPPED.into()))?,
             FromPage::Next { plan_id } => drop(engine.ask_for_step(&plan_id, None)?),
@@ -177,6 +172,22 @@ impl Session {
             match undo.await.and_then(|()| progress()) {
                 Ok(progress) => outbox.send(&ToPage::Progress { progress }),
                 Err(error) => outbox.send(&ToPage::error(&error, Some(&id))),
+            }
+        });
+    }
+
+    fn show_plan(&self, id: PlanId, key: PageKey) {
+        let (engine, outbox) = (self.engine.clone(), self.outbox.clone());
+        tokio::spawn(async move {
+            let show = |state: &State| {
+                state.with_details(&id, |plan, Details { review, .. }| {
+                    if plan.belongs_to(&key) || is_listed(state, plan, &key) {
+                        outbox.send(&ToPage::Details { review });
+                    }
+                })
+            };
+            if let Err(error) = engine.on_details(&id, async { engine.shared.read(show) }).await {
+                outbox.send(&ToPage::error(&error, Some(&id)));
             }
         });
     }

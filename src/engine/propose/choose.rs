@@ -60,36 +60,26 @@ impl Engine {
         token: &Token,
         choice: Choice,
     ) -> Result<()> {
-        let ((place, has_moved), details, source, mut actions) = self.shared.read(|state| {
+        let ((place, has_moved), details, source) = self.shared.read(|state| {
             state.check_may_choose(id, token)?;
             let (plan, history) = (state.plan(id)?, &state.history);
             let details = history.details(plan)?;
             choice.check(&details.review)?;
-            let source: Source = history.source(id)?;
-            Result::Ok((
-                (plan.place(), plan.control.has_moved),
-                details,
-                source,
-                history.actions::<Vec<Action>>(id)?,
-            ))
+            Result::Ok(((plan.place(), plan.control.has_moved), details, history.source(id)?))
         })?;
         let mut retrial = Retrial { engine: self, details, source, sight: None };
         if let Some((page, workflow)) = place {
             let sight = self.read_canvas(&page).await?;
             self.check_workflow(&sight, &workflow)?;
             if has_moved {
-                retrial.source.adopt_births(&mut actions, &sight.canvas);
+                retrial.source.adopt_births(&sight.canvas);
             }
             retrial.sight = Some(retrial.source.refocus(sight));
         }
         let whole = retrial.prepare(&BTreeSet::new(), &[]).await?;
         let canvas = retrial.sight.as_ref().map(|sight| &*sight.canvas);
-        let conflicts = conflicts::find(
-            &retrial.details.review,
-            (&actions, &retrial.source.foreseen),
-            &whole,
-            canvas,
-        );
+        let conflicts =
+            conflicts::find(&retrial.details.review, &retrial.source.expects, &whole, canvas);
         let outcome = match choice.is_whole() && conflicts.is_empty() && !has_moved {
             true => None,
             false => Some(retrial.settle(&choice, whole, conflicts).await?),

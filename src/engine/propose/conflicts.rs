@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::prepare::{Foreseen, Prepared};
+use super::prepare::{Expects, Prepared};
 use crate::canvas::change::{CanvasChange, NodeLabel};
 use crate::canvas::graph::{Canvas, Node, NodeId};
 use crate::canvas::op::{Expectation, Fact};
 use crate::canvas::remark::Thing;
-use crate::engine::kinds::Action;
 use crate::plan::change::{Change, HostChange, What};
 use crate::plan::choice::Conflict;
 use crate::plan::parts::Part;
@@ -19,17 +18,18 @@ const MOST_NAMED: usize = 10;
 /// `now` is the whole plan, prepared on `canvas`.
 pub(super) fn find(
     review: &Review,
-    first: (&[Action], &Foreseen),
+    first: &Expects,
     now: &Prepared,
     canvas: Option<&Canvas>,
 ) -> Vec<Conflict> {
     let nodes: HashMap<_, _> =
         canvas.iter().flat_map(|it| &it.nodes).map(|node| (&node.id, node)).collect();
     let refused: HashSet<_> = now.problems.iter().map(|problem| problem.step).collect();
+    let expects: HashMap<_, _> = now.expects().collect();
     let conflict = |(index, part): (usize, &Part)| {
         let (mut things, mut news) = (Vec::new(), Vec::new());
         for &step in &part.steps {
-            let (old, new) = (expects(first, step), expects((&now.actions, &now.foreseen), step));
+            let (old, new) = (first.get(&step).map(Vec::as_slice), expects.get(&step).copied());
             let (is_edit, old, new) =
                 (old.is_some(), old.unwrap_or_default(), new.unwrap_or_default());
             if old != new {
@@ -60,17 +60,6 @@ pub(super) fn find(
         is_hit.then(|| Conflict { part: index, things, seal: Digest::of(&(index, news)) })
     };
     review.parts.iter().enumerate().filter_map(conflict).collect()
-}
-
-/// `None` unless the step is an edit.
-fn expects<'a>(
-    (actions, foreseen): (&'a [Action], &'a Foreseen),
-    step: usize,
-) -> Option<&'a [Expectation]> {
-    match actions.get(step) {
-        Some(Action::Canvas(step)) => Some(&step.expects),
-        _ => foreseen.get(&step).map(Vec::as_slice),
-    }
 }
 
 /// `changes` are in the order of their steps.

@@ -113,13 +113,13 @@ impl Engine {
 
         let view = self.shared.edit(|state| {
             check_room(state)?;
-            let actions = std::mem::take(&mut prepared.actions);
-            let scope = Digest::of(&actions);
             let waits = state.clearance(&prepared.changes, policy).is_none();
             let moulds = proposal.imported.then_some(moulds);
             let source =
                 || Source::of(state, (&proposal.steps, policy), &prepared, sight.as_ref(), moulds);
             let source = waits.then(source).transpose()?;
+            let actions = std::mem::take(&mut prepared.actions);
+            let scope = Digest::of(&actions);
             let (plan, details) = self.new_plan(
                 state,
                 proposal,

@@ -57,14 +57,15 @@ pub struct Pins {
     pub left_out: BTreeSet<usize>,
 }
 
-pub type Foreseen = BTreeMap<usize, Vec<Expectation>>;
+/// What each edit expects, by its step.
+pub type Expects = BTreeMap<usize, Vec<Expectation>>;
 
 #[derive(Default)]
 pub struct Prepared {
     /// One for each step up to the first turn and one for the rest. Void if there are problems.
     pub(in crate::engine) actions: Vec<Action>,
-    /// What each edit after the first turn expects.
-    pub foreseen: Foreseen,
+    /// Of the edits after the first turn.
+    foreseen: Expects,
     pub remotes: BTreeMap<usize, Remote>,
     pub traits: Vec<Traits>,
     pub parts: Vec<Part>,
@@ -199,6 +200,15 @@ impl<'a> Parsed<'a> {
 }
 
 impl Prepared {
+    /// What each edit expects, with its step.
+    pub fn expects(&self) -> impl Iterator<Item = (usize, &[Expectation])> {
+        let prepared = self.actions.iter().enumerate().filter_map(|(index, action)| match action {
+            Action::Canvas(step) => Some((index, &step.expects[..])),
+            _ => None,
+        });
+        prepared.chain(self.foreseen.iter().map(|(index, expects)| (*index, &expects[..])))
+    }
+
     /// Whether landing on another workflow than the agent saw would hit other nodes, or cost money.
     pub fn is_for_one_workflow(&self) -> bool {
         let pays = |change: &Change| match &change.what {

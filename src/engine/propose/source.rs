@@ -1,5 +1,6 @@
 //! All that it takes to try a waiting plan again, so that its steps mean what they meant at first.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -7,13 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::import::withhold;
-use super::prepare::{Foreseen, Parsed, Pins, Prepared, surroundings};
+use super::prepare::{Expects, Parsed, Pins, Prepared, surroundings};
 use crate::canvas::graph::{Canvas, NodeId, Rect};
 use crate::canvas::op::{Expectation, Fact};
 use crate::canvas::simulation::Amendment;
 use crate::canvas::specimen::Moulds;
 use crate::engine::Engine;
-use crate::engine::kinds::Action;
 use crate::engine::page::sight::Sight;
 use crate::engine::record::Details;
 use crate::engine::state::State;
@@ -33,7 +33,7 @@ pub(super) struct Source {
     view: Rect,
     pins: Pins,
     terms: Terms,
-    pub foreseen: Foreseen,
+    pub expects: Expects,
 }
 
 impl Source {
@@ -45,8 +45,9 @@ impl Source {
         moulds: Option<Moulds>,
     ) -> Result<Self> {
         let secrets = prepared.secrets.clone();
-        let differs = |(_, step): &(_, Step)| step.clone().redacted(&secrets) != *step;
-        let unredacted = steps.iter().cloned().enumerate().filter(differs).collect();
+        let differs = |(_, step): &(_, &Step)| (*step).clone().redacted(&secrets) != **step;
+        let unredacted = steps.iter().enumerate().filter(differs);
+        let unredacted = unredacted.map(|(index, step)| (index, step.clone())).collect();
         let named = prepared.traits.iter().flat_map(|traits| &traits.named);
         let around = |node: &NodeId| std::iter::successors(Some(node.clone()), NodeId::parent);
         // A fold renames what it holds.
@@ -65,7 +66,7 @@ impl Source {
                 ..Pins::default()
             },
             terms: policy.terms(),
-            foreseen: prepared.foreseen.clone(),
+            expects: prepared.expects().map(|(step, it)| (step, it.to_vec())).collect(),
         })
     }
 
@@ -84,14 +85,10 @@ impl Source {
     }
 
     /// Each tab counts births for itself, so in another a node is known by its id and type alone.
-    pub fn adopt_births(&mut self, actions: &mut [Action], canvas: &Canvas) {
+    pub fn adopt_births(&mut self, canvas: &Canvas) {
         let births: HashMap<_, _> = canvas.nodes.iter().map(|it| (&it.id, it.birth)).collect();
         let adopt = |node: &NodeId, birth: &mut u32| *birth = *births.get(node).unwrap_or(birth);
-        let expects = actions.iter_mut().filter_map(|action| match action {
-            Action::Canvas(step) => Some(&mut step.expects),
-            _ => None,
-        });
-        for Expectation { node, fact } in expects.chain(self.foreseen.values_mut()).flatten() {
+        for Expectation { node, fact } in self.expects.values_mut().flatten() {
             if let Fact::Identity { birth, .. } = fact {
                 adopt(node, birth);
             }
@@ -112,7 +109,10 @@ impl Source {
             true => Step::new("note", json!({})),
             false => self.unredacted.get(&index).unwrap_or(stored).clone(),
         };
-        let steps = Vec::from_iter(details.steps.iter().enumerate().map(step));
+        let steps = match left_out.is_empty() && self.unredacted.is_empty() {
+            true => Cow::from(&details.steps),
+            false => details.steps.iter().enumerate().map(step).collect(),
+        };
         let mut parsed = Parsed::read(&steps, &self.policy())?;
         parsed.pins =
             Pins { amended: amended.to_vec(), left_out: left_out.clone(), ..self.pins.clone() };

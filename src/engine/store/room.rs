@@ -1,6 +1,7 @@
 //! History's size: what it holds at most, what it lets go of, and giving the room back.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use redb::backends::InMemoryBackend;
@@ -58,7 +59,7 @@ impl History {
         body.steps.iter_mut().skip(reached).for_each(Step::forget_file_text);
         for change in body.changes.iter_mut().filter(|change| change.step >= reached) {
             match &mut change.what {
-                What::Host(HostChange::File { file }) => file.diff.clear(),
+                What::Host(HostChange::File { file }) => file.diff = Arc::default(),
                 What::Host(HostChange::Commit { diff, .. }) => diff.clear(),
                 What::Host(
                     HostChange::Verify { writes, .. }
@@ -66,7 +67,7 @@ impl History {
                     | HostChange::Restart { writes }
                     | HostChange::ReloadPage { writes },
                 ) => {
-                    writes.iter_mut().for_each(|file| file.diff.clear());
+                    writes.iter_mut().for_each(|file| file.diff = Arc::default());
                 }
                 _ => {}
             }

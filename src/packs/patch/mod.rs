@@ -110,7 +110,8 @@ impl Patched<'_> {
             None => refuse!("There is no file {named}. Paths start with the pack's name."),
         };
         file.text = hunks::apply(&file.text, &part.hunks)
-            .map_err(|why| PackError::Refused(format!("{named}: {why}")))?;
+            .map_err(|why| PackError::Refused(format!("{named}: {why}")))?
+            .into();
         if new.is_none() && !part.hunks.is_empty() && !Text::new(&file.text).lines.is_empty() {
             refuse!("{named} has lines that the patch which deletes it does not remove.");
         }

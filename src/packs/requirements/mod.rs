@@ -92,7 +92,7 @@ impl Requirements {
 
 fn load(files: &Overlay, pack: &Place) -> Result<String> {
     match files.load(&pack.join("requirements.txt")?)? {
-        Some(file) => Ok(file.text),
+        Some(file) => Ok(file.text.to_string()),
         None => refuse!("{pack} has no requirements.txt."),
     }
 }

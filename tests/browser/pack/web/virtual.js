@@ -129,7 +129,7 @@ class TestPanel extends Virtual {
   }
 }
 
-/** Feeds every open input of its type, by rewriting the prompt. */
+/** Feeds every open input of its type, by rewriting the prompt of a run that is queued. */
 class TestEverywhere extends Virtual {
   static title = "Everywhere";
 
@@ -161,10 +161,15 @@ app.registerExtension({
     }
   },
   setup() {
-    const { graphToPrompt } = app;
+    const { graphToPrompt, queuePrompt } = app;
+    let runs = 0;
+    app.queuePrompt = async function (...args) {
+      runs += 1;
+      return queuePrompt.apply(this, args).finally(() => runs--);
+    };
     app.graphToPrompt = async function (...args) {
       const prompt = await graphToPrompt.apply(this, args);
-      broadcast(prompt);
+      if (runs > 0) broadcast(prompt);
       return prompt;
     };
   },
