@@ -1,5 +1,7 @@
 //! What a workflow needs to run, and this ComfyUI lacks. What is switched off needs nothing.
 
+use std::collections::HashSet;
+
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -20,6 +22,8 @@ pub struct Needs {
     pub types: IndexMap<String, Provenance>,
     /// By their names as the workflow spells them. One without a known list may be there after all.
     pub models: IndexMap<String, Model>,
+    /// Every model that it names, lacking or not. No two of them are the same.
+    pub named: HashSet<String>,
     /// Files of the input folder.
     pub inputs: IndexSet<String>,
     /// The installed types whose lists were looked at in vain. A fresh entry might have the file.
@@ -104,6 +108,15 @@ impl Needs {
         }
         survey.needs
     }
+
+    /// Of `files`, the one that is `wanted` in another subfolder or spelling.
+    pub fn stand_in<'f>(
+        &self,
+        wanted: &str,
+        files: impl Iterator<Item = &'f str>,
+    ) -> Option<&'f str> {
+        same_model(wanted, files.filter(|file| *file == wanted || !self.named.contains(*file)))
+    }
 }
 
 struct Survey<'a> {
@@ -115,6 +128,7 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     fn model(&mut self, name: &str, node: &DraftNode) -> &mut Model {
+        self.needs.named.insert(name.to_owned());
         self.needs.models.entry(name.to_owned()).or_insert_with(|| {
             let own =
                 sources_of(node).into_iter().find(|it| file_name(&it.name) == file_name(name));
@@ -163,6 +177,8 @@ impl Survey<'_> {
                 None => own,
             };
             let value = draft[holder.node].widget(&holder.input).and_then(|it| it.reading.value());
+            let file = value.and_then(Value::as_str).filter(|name| is_model_file(name));
+            self.needs.named.extend(file.map(str::to_owned));
             let unlisted = value.filter(|value| !options.contains(*value)).and_then(Value::as_str);
             match (unlisted.filter(|name| !name.is_empty()), listing) {
                 // ComfyUI lists no input of a subfolder, nor one marked as an output, and takes both.
@@ -253,8 +269,7 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-/// Of `files`, the one that is `wanted` in another subfolder or spelling.
-pub fn same_model<'f>(wanted: &str, files: impl Iterator<Item = &'f str>) -> Option<&'f str> {
+fn same_model<'f>(wanted: &str, files: impl Iterator<Item = &'f str>) -> Option<&'f str> {
     let whole = |path: &str| path.to_lowercase().replace('\\', "/");
     let (path, name) = (whole(wanted), plain_name(wanted));
     let is_common = COMMON_STEMS.contains(&name.0.trim_end_matches("-fp16"));
@@ -263,7 +278,7 @@ pub fn same_model<'f>(wanted: &str, files: impl Iterator<Item = &'f str>) -> Opt
     // Variants of a model often share a name, and differ by their subfolder.
     let nested = format!("/{path}");
     let deeper = alike.iter().find(|file| path.contains('/') && whole(file).ends_with(&nested));
-    exact.or(deeper).or(alike.first().filter(|_| !is_common)).copied()
+    exact.or(deeper).or(alike.first().filter(|_| !is_common && alike.len() == 1)).copied()
 }
 
 /// The stem and the ending, without letter case, the kind of separator, or a browser's " (1)".

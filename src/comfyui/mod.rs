@@ -11,6 +11,8 @@ mod logs;
 mod manager;
 mod manuals;
 mod pack;
+mod page_errors;
+mod queue;
 mod reload;
 mod runs;
 mod secrets;
@@ -19,13 +21,10 @@ mod templates;
 mod tests;
 mod watch;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, OnceCell, mpsc};
 
@@ -42,7 +41,6 @@ pub use templates::{Template, TemplateSearch};
 pub use watch::CUSTOM_NODES;
 
 use crate::canvas::catalog::{Catalog, Manuals};
-use crate::canvas::prompt::Prompt;
 use crate::plan::token::Digest;
 use api::Api;
 use catalog::Loader;
@@ -52,10 +50,6 @@ use logs::Logs;
 use pack::Pack;
 use runs::Runs;
 use secrets::Secrets;
-
-/// How long news of a run may trail the reply that gave its id.
-const NEWS_DELAY: Duration = Duration::from_millis(250);
-const LONGEST_PAGE_ERROR: usize = 500;
 
 /// Serializes as the `data` of the event that [`Event::name`] names.
 #[derive(Clone, Debug, Serialize)]
@@ -232,43 +226,6 @@ impl Comfy {
         templates::fetch(&self.0.api, name).await
     }
 
-    /// Whether a run is under way or queued, whoever queued it.
-    pub fn is_busy(&self) -> bool {
-        lock(&self.0.heard).runs.is_busy()
-    }
-
-    /// The named run, or else the current or latest one, once it has ended or `wait` has passed.
-    pub async fn run_status(&self, id: Option<&str>, wait: Duration) -> Result<RunStatus, Error> {
-        let current = lock(&self.0.heard).runs.current();
-        let Some(id) = id.or(current.prompt_id.as_deref()) else { return Ok(current) };
-        if self.run_when(id, NEWS_DELAY, |_| true).await.is_some() {
-            match self.run_when(id, wait, |status| status.state.has_ended()).await {
-                Some(status) if !status.left_unseen => return Ok(status),
-                _ => {}
-            }
-        }
-        let mut history: lines::History = self.0.api.json(&["history", id]).await?;
-        let mut heard = lock(&self.0.heard);
-        let Heard { runs, secrets, .. } = &mut *heard;
-        let recalled = history.remove(id).map(|entry| runs.recall(id, entry, secrets));
-        recalled.or_else(|| runs.status(id)).ok_or_else(|| Error::UnknownRun(id.to_owned()))
-    }
-
-    /// What these runs were sent, as far as ComfyUI still has it.
-    pub async fn prompts(&self, runs: &[RunStatus]) -> HashMap<String, Prompt> {
-        let mut sent = Vec::new();
-        if runs.iter().any(|run| matches!(run.state, RunState::Queued | RunState::Running)) {
-            let queue: lines::Queue = self.0.api.json(&["queue"]).await.unwrap_or_default();
-            sent.extend(queue.queue_running.into_iter().chain(queue.queue_pending));
-        }
-        for id in runs.iter().filter(|run| run.state.has_ended()).flat_map(|run| &run.prompt_id) {
-            let history: lines::SentHistory =
-                self.0.api.json(&["history", id]).await.unwrap_or_default();
-            sent.extend(history.into_values().map(|entry| entry.prompt));
-        }
-        sent.into_iter().map(|(_, id, prompt, ..)| (id, prompt)).collect()
-    }
-
     /// A base64 JPEG of the tiles in a grid, about `side` pixels wide or tall. `name` is for errors.
     pub async fn picture(
         &self,
@@ -289,17 +246,6 @@ impl Comfy {
     pub async fn manuals(&self) -> &Manuals {
         let folders = self.0.facts.manual_folders.clone();
         self.0.manuals.get_or_init(|| off_thread(move || manuals::read(&folders))).await
-    }
-
-    /// Cancels this run, whether running or queued, and no other. False if it had already ended.
-    pub async fn interrupt(&self, id: &str) -> Result<bool, Error> {
-        if self.run_status(Some(id), Duration::ZERO).await?.state.has_ended() {
-            return Ok(false);
-        }
-        // In this order, a run that begins in between is still caught.
-        self.0.api.post("queue", &json!({ "delete": [id] })).await?;
-        self.0.api.post("interrupt", &json!({ "prompt_id": id })).await?;
-        Ok(true)
     }
 
     /// Fails with the reason if [`Self::restart`] would.
@@ -329,36 +275,6 @@ impl Comfy {
         heard.logs.startup_troubles(&heard.secrets)
     }
 
-    /// The errors of the pages' scripts, as [`Self::logs`] gives ComfyUI's.
-    pub fn page_logs(&self, least: Level, contains: Option<&str>) -> Vec<LogLine> {
-        let heard = lock(&self.0.heard);
-        lock(&self.0.page_logs).read(least, contains, &heard.secrets)
-    }
-
-    /// Logs an error of a page's script, and gives it as it was logged.
-    pub fn log_page_error(&self, script: Option<&str>, line: u32, message: &str) -> String {
-        let place = script.map(|script| format!("{}:{line}: ", self.file_of(script)));
-        let text = format!("{}{message}", place.unwrap_or_default());
-        let text = shortened(&self.mask(&text.replace(char::is_control, " ")), LONGEST_PAGE_ERROR);
-        let at = jiff::Timestamp::now().as_duration().as_secs_f64();
-        let news =
-            lock(&self.0.page_logs).write(at, &format!("[ERROR] {text}\n"), &Secrets::default());
-        news.into_iter().map(Event::LogLine).for_each(&self.0.on_event);
-        text
-    }
-
-    /// A script's path as `node_pack` takes it, given the one that the page loaded it by.
-    fn file_of(&self, script: &str) -> String {
-        let facts = &self.0.facts;
-        let in_pack = || {
-            let (name, rest) = script.split_once("/extensions/")?.1.split_once('/')?;
-            let folder = facts.script_folders.get(name)?;
-            let folder = facts.custom_nodes.iter().find_map(|it| folder.strip_prefix(it).ok())?;
-            Some(folder.join(rest).to_string_lossy().replace('\\', "/"))
-        };
-        in_pack().unwrap_or_else(|| script.to_owned())
-    }
-
     /// `text` without the secrets that runs were given.
     pub fn mask(&self, text: &str) -> String {
         lock(&self.0.heard).secrets.mask(text)
@@ -376,23 +292,6 @@ impl Comfy {
         let is_news = lock(&self.0.changes).record(&change);
         if is_news {
             (self.0.on_event)(Event::FsChange(change));
-        }
-    }
-
-    async fn run_when(
-        &self,
-        id: &str,
-        patience: Duration,
-        is_awaited: impl Fn(&RunStatus) -> bool,
-    ) -> Option<RunStatus> {
-        let deadline = tokio::time::Instant::now() + patience;
-        loop {
-            let changed = self.0.runs_changed.notified();
-            let status = lock(&self.0.heard).runs.status(id);
-            if status.as_ref().is_some_and(&is_awaited) || tokio::time::Instant::now() >= deadline {
-                return status;
-            }
-            tokio::time::timeout_at(deadline, changed).await.ok();
         }
     }
 }

@@ -3,9 +3,10 @@
 //! a refusal; one with a bad output beside a good one. Last came an unknown node type.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use axum::http::{StatusCode, Uri};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 

@@ -9,7 +9,7 @@ use super::Engine;
 use super::kinds::download::{as_listed, model_folder};
 use super::kinds::install::obstacle;
 use crate::canvas::graph::Canvas;
-use crate::canvas::needs::{Holder, Loader, Model, ModelSource, Needs, Provenance, same_model};
+use crate::canvas::needs::{Holder, Loader, Model, ModelSource, Needs, Provenance};
 use crate::comfyui::CORE;
 use crate::fetch::{Format, is_sha256};
 
@@ -114,7 +114,7 @@ impl Engine {
             folders.into_iter().zip(lists.into_iter().map(Result::unwrap_or_default)).collect();
         let (mut choices, mut left_out) = (Vec::new(), 0);
         for (name, model) in &needs.models {
-            let Some((entry, download, file)) = self.find_model(name, model, &installed, restarts)
+            let Some((entry, download, file)) = self.find_model(name, needs, &installed, restarts)
             else {
                 continue;
             };
@@ -222,11 +222,11 @@ impl Engine {
     fn find_model(
         &self,
         name: &str,
-        Model { source, loader, .. }: &Model,
+        needs: &Needs,
         installed: &IndexMap<&str, Vec<String>>,
         restarts: bool,
     ) -> Option<(MissingModel, Option<Value>, Option<String>)> {
-        let facts = self.comfy.facts();
+        let (facts, Model { source, loader, .. }) = (self.comfy.facts(), &needs.models[name]);
         let named =
             source.as_ref().and_then(|it| it.directory.as_deref()).filter(|it| !it.is_empty());
         let folder = named.or_else(|| folder_of(loader.as_ref()?, installed));
@@ -242,11 +242,11 @@ impl Engine {
             note: None,
         };
         let among = |files: &'_ [String]| {
-            same_model(name, files.iter().map(String::as_str)).map(str::to_owned)
+            needs.stand_in(name, files.iter().map(String::as_str)).map(str::to_owned)
         };
         let listed = match (loader.as_ref().and_then(|it| it.options.as_ref()), known) {
             (Some(options), _) => {
-                same_model(name, options.iter().filter_map(Value::as_str)).map(str::to_owned)
+                needs.stand_in(name, options.iter().filter_map(Value::as_str)).map(str::to_owned)
             }
             (None, Some(folder)) => installed.get(folder).and_then(|files| among(files)),
             (None, None) => among(&installed.values().flatten().cloned().collect::<Vec<_>>()),

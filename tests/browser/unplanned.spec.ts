@@ -253,7 +253,8 @@ test.describe("a script that closes the gaps between its links", () => {
 
   test("does not make a later step take another link than was shown", async ({ board }) => {
     await board.build(FED);
-    await board.roundTrip([unlink("in_1"), unlink("in_2")], (prompt) => {
+    await board.roundTrip([unlink("in_1"), unlink("in_2")], (prompt, { warnings }) => {
+      expect(warnings ?? []).toEqual([]);
       expect(prompt[board.ids.grows].inputs).toEqual({ in_1: board.from("c") });
     });
     await board.roundTrip([unlink("in_1"), connect("a", "grows", "in_2")], (prompt) => {

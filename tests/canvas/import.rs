@@ -2,7 +2,7 @@
 
 use duddy::canvas::graph::{Mode, Node, NodeId, Reading, Rect, Target};
 use duddy::canvas::import::{self, Decoded, Script, Workflow};
-use duddy::canvas::needs::{Needs, same_model};
+use duddy::canvas::needs::Needs;
 use duddy::canvas::op::Wire;
 use duddy::canvas::specimen::Form;
 use proptest::prelude::*;
@@ -318,6 +318,11 @@ fn a_prompt_that_comfyui_saved_with_nan_is_read() {
 #[test]
 fn of_models_with_one_name_that_in_the_same_subfolder_is_meant() {
     let files = ["wan/i2v/high_noise.safetensors", "wan/t2v/high_noise.safetensors"];
-    let found = same_model("T2V\\high_noise.safetensors", files.into_iter());
-    assert_eq!(found, Some(files[1]));
+    let mut needs = Needs::default();
+    assert_eq!(needs.stand_in("T2V\\high_noise.safetensors", files.into_iter()), Some(files[1]));
+    let other = "vace/high_noise.safetensors";
+    assert_eq!(needs.stand_in(other, files.into_iter()), None, "either might be meant");
+    assert_eq!(needs.stand_in(other, files.into_iter().take(1)), Some(files[0]));
+    needs.named.insert(files[0].into());
+    assert_eq!(needs.stand_in(other, files.into_iter().take(1)), None, "the workflow uses both");
 }

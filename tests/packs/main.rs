@@ -1,6 +1,7 @@
 //! Node packs on a real disk, with the real git.
 
 mod files;
+#[cfg_attr(not(unix), allow(dead_code))]
 mod fixture;
 #[cfg(unix)]
 mod git;

@@ -10,6 +10,7 @@ use crate::canvas::problem::ProblemKind::{
     ConnectRejected, InvalidStep, InvalidValue, UnknownSlot,
 };
 use crate::canvas::remark::Remark;
+use crate::canvas::series::are_siblings;
 
 const MOST_NAMED: usize = 10;
 
@@ -94,8 +95,13 @@ impl Simulation<'_> {
             before.any(|input| input.name == name && input.link.is_none())
         };
         let is_required = |name: &str| node.field(name).is_some_and(|field| !field.is_optional());
+        // A script that adds sockets to a series may also move their links up to close a gap.
+        let may_close = |name: &str| {
+            let mut added = node.sockets().filter(|it| node.field(&it.name).is_none());
+            node.is_from_pack() && added.any(|it| it.link.is_some() && are_siblings(&it.name, name))
+        };
         let open = node.sockets().filter(|it| it.link.is_none() && !is_broadcast(broadcast, it));
-        let open = open.map(|input| &input.name);
+        let open = open.map(|input| &input.name).filter(|name| !may_close(name));
         let open: Vec<_> =
             open.filter(|name| is_required(name) && !was_open(name)).cloned().collect();
         if !open.is_empty() && self.draft.runs(key) {

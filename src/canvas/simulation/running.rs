@@ -39,7 +39,7 @@ impl Simulation<'_> {
         if !lacking.is_empty() {
             let message =
                 format!("The graph cannot run: ComfyUI lacks the node types {}.", named(&lacking));
-            let hint = "`missing` in duddy_canvas_state has their packs, and the steps to put before this one.";
+            let hint = "`missing` in duddy_canvas_state names their packs, and either the steps to put before this one or why none would help.";
             self.refuse(UnknownNodeType, message, hint);
             self.doubted_types.extend(lacking);
         } else if !outdated.is_empty() {

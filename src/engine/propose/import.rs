@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Origin;
-use super::prepare::{Prepared, surroundings};
+use super::prepare::Prepared;
+use super::surroundings::surroundings;
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{Canvas, Node, Rect};
 use crate::canvas::import::{self, Script, Sent, Unreadable, Workflow, Written};

@@ -3,8 +3,11 @@
 mod choose;
 mod conflicts;
 pub mod import;
+pub(super) mod parsed;
 pub(super) mod prepare;
+mod simulate;
 mod source;
+mod surroundings;
 
 use std::collections::HashSet;
 
@@ -12,7 +15,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use self::prepare::{Parsed, Prepared};
+use self::parsed::Parsed;
+use self::prepare::Prepared;
 use self::source::Source;
 use super::Engine;
 use super::kinds::Action;

@@ -1,61 +1,31 @@
 //! Tries a proposal's steps without applying any: what each would do, and all that is wrong.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::parsed::Parsed;
+use super::simulate::OnCanvas;
 use crate::canvas::aim::Aim;
-use crate::canvas::catalog::Catalog;
 use crate::canvas::edit::Edit;
-use crate::canvas::graph::{Canvas, NodeIdentity, Rect};
+use crate::canvas::graph::{Canvas, NodeIdentity};
 use crate::canvas::op::{Expectation, Op};
-use crate::canvas::price::PaidNode;
 use crate::canvas::problem::Problem;
-use crate::canvas::simulation::{Amendment, Context, Simulated, Simulation};
-use crate::canvas::specimen::{Moulds, Specimens};
+use crate::canvas::specimen::Moulds;
 use crate::engine::Engine;
 use crate::engine::files::Loads;
 use crate::engine::kinds::kind::{Refusal, Trial};
 use crate::engine::kinds::rest::Rest;
 use crate::engine::kinds::{Action, Intent};
 use crate::engine::page::sight::Sight;
-use crate::engine::record::{Plan, Refs};
-use crate::engine::state::State;
+use crate::engine::record::Refs;
 use crate::fetch::Remote;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::error::Result;
 use crate::plan::filing::Act;
-use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::parts::{self, Part, Traits};
-use crate::plan::policy::{Policy, Terms};
-use crate::plan::step::{Step, invalid};
-
-/// A widget that a value brings may bring others in turn.
-const MOST_PASSES: usize = 5;
-
-/// Steps whose arguments have been read. One that could not be has a problem and no intent.
-pub struct Parsed<'a> {
-    steps: &'a [Step],
-    intents: Vec<Option<Intent>>,
-    pub problems: Vec<Problem>,
-    terms: Terms,
-    /// Set if these are the steps that a plan under way has left.
-    pub plan: Option<&'a PlanId>,
-    pub pins: Pins,
-}
-
-/// What is settled when a plan is tried again.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Pins {
-    /// The [`surroundings`] as they were at the proposal.
-    pub surroundings: Option<(Refs, Vec<Rect>)>,
-    pub remotes: BTreeMap<usize, Remote>,
-    pub amended: Vec<Amendment>,
-    /// A note stands in for each of these steps.
-    pub left_out: BTreeSet<usize>,
-}
+use crate::plan::policy::Policy;
+use crate::plan::step::invalid;
 
 /// What each edit expects, by its step.
 pub type Expects = BTreeMap<usize, Vec<Expectation>>;
@@ -79,73 +49,7 @@ pub struct Prepared {
     calls: Vec<(&'static str, &'static str)>,
 }
 
-/// The simulation's outcome, and the paid nodes at each `execute` and at the end.
-pub struct OnCanvas {
-    pub simulated: Simulated,
-    paid: BTreeMap<usize, Vec<PaidNode>>,
-}
-
-impl<'a> Parsed<'a> {
-    pub fn read(steps: &'a [Step], policy: &Policy) -> Result<Self> {
-        let mut problems = Vec::new();
-        let mut intents = Vec::with_capacity(steps.len());
-        for (index, step) in steps.iter().enumerate() {
-            let intent = Intent::read(index, step).map_err(|problem| problems.push(problem)).ok();
-            policy.check_step(&step.kind, &step.args).map_err(|error| {
-                error.kind.because(format!("Step {}: {}", index + 1, error.message))
-            })?;
-            // Preparing it asks another host, which a caller that may not download must not cause.
-            if matches!(intent, Some(Intent::DownloadModel(_))) {
-                policy.check_effects(&[Effect::Download].into())?;
-            }
-            intents.push(intent);
-        }
-        Ok(Self {
-            steps,
-            intents,
-            problems,
-            terms: policy.terms(),
-            plan: None,
-            pins: Pins::default(),
-        })
-    }
-
-    pub(in crate::engine) fn intents(&self) -> impl Iterator<Item = (usize, &Intent)> {
-        self.intents
-            .iter()
-            .enumerate()
-            .filter_map(|(index, intent)| Some((index, intent.as_ref()?)))
-    }
-
-    /// A plan of notes alone is narration for the person, so it needs their page too.
-    pub fn needs_canvas(&self) -> bool {
-        self.edits_or_runs() || self.intents().all(|(_, intent)| matches!(intent, Intent::Note(_)))
-    }
-
-    fn edits_or_runs(&self) -> bool {
-        self.intents().any(|(_, intent)| intent.is_on_page())
-    }
-
-    pub fn rollbacks(&self) -> impl Iterator<Item = &PlanId> {
-        self.intents().filter_map(|(_, intent)| match intent {
-            Intent::Rollback(args) => Some(&args.plan_id),
-            _ => None,
-        })
-    }
-
-    pub fn expected_selections(&self) -> impl Iterator<Item = (Option<u64>, Option<&str>)> {
-        self.intents().filter_map(|(_, intent)| match intent {
-            Intent::Edit(edit) => Some(edit.expected_selection()),
-            _ => None,
-        })
-    }
-
-    /// The step after the first turn, if there is one.
-    fn first_foreseen(&self) -> Option<usize> {
-        let turn = self.intents().find(|(_, intent)| intent.turns());
-        turn.map(|(index, _)| index + 1).filter(|next| *next < self.steps.len())
-    }
-
+impl Parsed<'_> {
     /// What is prepared of the steps after a turn served only to show them.
     fn set_aside_foreseen(
         &self,
@@ -168,34 +72,6 @@ impl<'a> Parsed<'a> {
             terms: self.terms.clone(),
         };
         actions.push(Action::Rest(rest.into()));
-    }
-
-    fn simulate(&self, canvas: &Canvas, catalog: &Catalog, context: Context<'_>) -> OnCanvas {
-        let mut simulation = Simulation::new(canvas, catalog, context);
-        simulation.amend(&self.pins.amended);
-        let mut paid = BTreeMap::new();
-        for (index, intent) in self.intents.iter().enumerate() {
-            match intent {
-                Some(Intent::Edit(edit)) => simulation.step(index, edit),
-                Some(Intent::Execute(args)) => {
-                    paid.insert(index, simulation.aim(index, &args.to, &args.sweep));
-                    simulation.check_runnable(index);
-                    simulation.run();
-                }
-                Some(Intent::OpenWorkflow(_)) => {}
-                Some(intent) if intent.turns() && index + 1 < self.steps.len() => simulation.turn(),
-                Some(Intent::InstallPack(_)) => simulation.expect_pack(),
-                Some(Intent::DownloadModel(args)) => {
-                    args.file().into_iter().for_each(|file| simulation.expect_model(file));
-                }
-                Some(_) => {}
-                None => simulation.skip(index, &self.steps[index].args),
-            }
-        }
-        if canvas.auto_queue.is_some() {
-            paid.insert(self.steps.len(), simulation.paid_nodes());
-        }
-        OnCanvas { simulated: simulation.finish(), paid }
     }
 }
 
@@ -384,46 +260,6 @@ impl Engine {
         }
         Ok(opened)
     }
-
-    /// One pass may find that the catalog or the page could tell more: a model or a node type may have
-    /// been added a moment ago, and a script decides what its node has. They are asked, and it runs again.
-    async fn simulate(
-        &self,
-        parsed: &Parsed<'_>,
-        canvas: &Canvas,
-        sight: Option<&Sight>,
-        imported: Option<&Moulds>,
-    ) -> Result<OnCanvas> {
-        let needs_catalog = parsed.edits_or_runs() || canvas.auto_queue.is_some();
-        let mut catalog = if needs_catalog { self.comfy.catalog().await? } else { Arc::default() };
-        let (mut specimens, no_moulds) = (Specimens::new(), Moulds::default());
-        let (mut passes, mut is_refreshed) = (0, false);
-        loop {
-            let (refs, reserved) = match &parsed.pins.surroundings {
-                Some(pinned) => pinned.clone(),
-                None => self.shared.read(|state| surroundings(state, sight))?,
-            };
-            let context = Context {
-                refs: &refs,
-                reserved: &reserved,
-                as_loading: imported.is_some(),
-                moulds: imported.unwrap_or(&no_moulds),
-                specimens: &specimens,
-            };
-            let tried = parsed.simulate(canvas, &catalog, context);
-            let Simulated { recipes, doubted_types, .. } = &tried.simulated;
-            passes += 1;
-            if let Some(sight) = sight.filter(|_| !recipes.is_empty() && passes < MOST_PASSES) {
-                let made = self.specimens(&sight.page, Some(recipes)).await;
-                let made = made.into_iter().chain(std::iter::repeat(None));
-                specimens.extend(recipes.iter().cloned().zip(made));
-            } else if !doubted_types.is_empty() && !is_refreshed {
-                (catalog, is_refreshed) = (self.comfy.refresh_types(doubted_types).await, true);
-            } else {
-                return Ok(tried);
-            }
-        }
-    }
 }
 
 fn traits_of(action: Option<&Action>) -> Traits {
@@ -442,32 +278,4 @@ fn traits_of(action: Option<&Action>) -> Traits {
         can_undo,
         ..Traits::default()
     }
-}
-
-/// The refs of earlier plans on this workflow, and where unfinished ones will put their nodes.
-pub(in crate::engine) fn surroundings(
-    state: &State,
-    sight: Option<&Sight>,
-) -> Result<(Refs, Vec<Rect>)> {
-    let Some(Sight { workflow, .. }) = sight else { return Ok(Default::default()) };
-    let reserved = unfinished_on(state, &workflow.handle).flat_map(|plan| &plan.control.reserved);
-    Ok((refs_on(state, &workflow.handle)?, reserved.copied().collect()))
-}
-
-pub(in crate::engine) fn refs_on(state: &State, workflow: &WorkflowHandle) -> Result<Refs> {
-    // A full disk must not stop canvas work: a step that needs a lost ref is refused by itself.
-    let mut refs = state.history.refs(workflow).unwrap_or_default();
-    for plan in unfinished_on(state, workflow).filter(|plan| plan.cursor() > 0) {
-        state.with_details(&plan.id, |_, details| {
-            refs.extend(details.given_refs());
-        })?;
-    }
-    Ok(refs)
-}
-
-fn unfinished_on<'a>(
-    state: &'a State,
-    workflow: &WorkflowHandle,
-) -> impl Iterator<Item = &'a Plan> {
-    state.unfinished().filter(move |plan| plan.handle() == Some(workflow))
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::import::withhold;
-use super::prepare::{Expects, Parsed, Pins, Prepared, surroundings};
+use super::parsed::{Parsed, Pins};
+use super::prepare::{Expects, Prepared};
+use super::surroundings::surroundings;
 use crate::canvas::graph::{Canvas, NodeId, Rect};
 use crate::canvas::op::{Expectation, Fact};
 use crate::canvas::simulation::Amendment;

@@ -81,7 +81,7 @@ NODE_CLASS_MAPPINGS = {
     ),
     "TestRows": node({}),
     "TestStack": node({"count": number(1, 9)}, optional={"image_1": ("IMAGE",)}),
-    "TestGrows": node({}, optional={"in_1": ("*",)}),
+    "TestGrows": node({"in_1": ("*",)}, optional={}),
     "TestSorts": node({}, optional={name: ("IMAGE",) for name in ("a", "b", "c")}),
     "TestFormats": node({"rate": number(8.0, 60), "format": (["gif", "mp4", "webm"],)}),
     "TestMeddles": node(
