@@ -1,6 +1,6 @@
 // Sockets and links, alike for nodes and for the edges of a subgraph.
 
-import { type LInput, LiteGraph, type LLink, type LOutput } from "../comfy.js";
+import { type LGraph, type LInput, LiteGraph, type LLink, type LOutput } from "../comfy.js";
 import { birthAt } from "../hooks/births.js";
 import { type LinkLook, lookOf } from "./link-look.js";
 import { byUniqueName } from "./names.js";
@@ -38,6 +38,21 @@ export function inputsOf({ graph, id, node }: Vertex): Socket[] {
   return [...byUniqueName(slots)].map(([name, slot], index) => {
     return { name, index, slot, link: linkAt(index) };
   });
+}
+
+/** The links into each node, by slot. */
+export type LinkIndex = Map<LLink["target_id"], LLink[]>;
+
+/** From frontend 1.57 on, asking each input for its link takes longer than all else about a node. */
+export function indexLinks(graph: LGraph): LinkIndex {
+  const index: LinkIndex = new Map();
+  for (const link of graph.links.values()) {
+    const { target_id } = link;
+    const slots = index.get(target_id) ?? [];
+    slots[link.target_slot] = link;
+    index.set(target_id, slots);
+  }
+  return index;
 }
 
 export function inputOf(vertex: Vertex, name: string): Socket | undefined {

@@ -208,6 +208,7 @@ export interface LGraph {
   state: { lastNodeId: number; lastLinkId: number };
   getNodeById(id: LocalId): LGraphNode | null | undefined;
   getNodeOnPos(x: number, y: number): LGraphNode | null;
+  links: Map<number, LLink>;
   getLink(id: number): LLink | undefined;
   add(item: LGraphNode | LGraphGroup, skipOrdering?: boolean): unknown;
   remove(item: LGraphNode | LGraphGroup): void;

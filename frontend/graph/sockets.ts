@@ -18,6 +18,21 @@ export const SOCKET_FIELDS = [
   "removable",
 ] as const;
 
+/** The same fields one by one, which is several times as quick as by a variable name. */
+export function eachField(slot: LInput | LOutput, note: (value: unknown) => void): void {
+  const fields = slot as Partial<Record<Field, unknown>>;
+  note(fields.name);
+  note(fields.type);
+  note(fields.label);
+  note(fields.localized_name);
+  note(fields.shape);
+  note(fields.color_on);
+  note(fields.color_off);
+  note(fields.locked);
+  note(fields.nameLocked);
+  note(fields.removable);
+}
+
 type Field = (typeof SOCKET_FIELDS)[number];
 
 /** `widget` names the widget that a socket feeds. */

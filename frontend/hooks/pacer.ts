@@ -3,18 +3,19 @@
 /** Only Chromium can tell that a click is waiting. */
 const { scheduling } = navigator as { scheduling?: { isInputPending(): boolean } };
 
-const SHORTEST_SLICE_MS = scheduling ? 100 : 30;
+const SHORTEST_SLICE_MS = scheduling ? 200 : 30;
 const LONGEST_SLICE_MS = scheduling ? 1000 : 200;
 /** In each pause ComfyUI redraws and rescans the whole graph, so slices must grow with pauses. */
 const WORK_PER_PAUSE = 8;
 
 export class Pacer {
   readonly #longest: number;
-  #slice = SHORTEST_SLICE_MS;
+  #slice: number;
   #started = 0;
 
   constructor(longestSlice = LONGEST_SLICE_MS) {
     this.#longest = longestSlice;
+    this.#slice = Math.min(SHORTEST_SLICE_MS, longestSlice);
   }
 
   startSlice(): void {

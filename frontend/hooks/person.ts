@@ -9,6 +9,7 @@ const RELEASES = ["pointerup", "pointercancel", "contextmenu", "dragend"];
 
 let pressed = false;
 let acts = 0;
+const actListeners = new Set<() => void>();
 const waiting: (() => void)[] = [];
 
 function release(): void {
@@ -22,6 +23,7 @@ export function watchPerson(): void {
   watchHandiwork();
   for (const type of ACTS) {
     on(type, (event) => {
+      for (const listener of actListeners) listener();
       acts += 1;
       yieldHistory();
       stopAwaiting();
@@ -35,6 +37,16 @@ export function watchPerson(): void {
   // The button may have come up where the page could not see it.
   on("pointermove", (event) => pressed && (event as PointerEvent).buttons === 0 && release());
   on("blur", (event) => event.target === window && release());
+}
+
+/** While `wait` lasts, calls `listener` just before the person's first act takes effect. */
+export async function beforeFirstAct<T>(listener: () => void, wait: Promise<T>): Promise<T> {
+  const once = (): void => {
+    actListeners.delete(once);
+    listener();
+  };
+  actListeners.add(once);
+  return wait.finally(() => actListeners.delete(once));
 }
 
 /** Rises with each click and key press. */

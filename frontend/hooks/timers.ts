@@ -25,9 +25,13 @@ const REQUEST_PATIENCE_MS = 1000;
 /** For reading an answer's body, and acting on it. */
 const AFTER_REQUEST_MS = 30;
 
+const MOST_WATCHED = 50;
+
 const timers = new Map<string, Timer>();
 const requests = new Set<{ origin: Error; serial: number; answered: Promise<unknown> }>();
 let serial = 0;
+/** While they are watched: where the timers and requests come from that have ended. */
+let ended: Error[] | undefined;
 
 const { setTimeout, setInterval, clearTimeout, requestAnimationFrame, cancelAnimationFrame } =
   window;
@@ -44,13 +48,15 @@ function isFromPack({ stack = "" }: Error): boolean {
 function watched(set: typeof setTimeout, repeats: boolean): typeof setTimeout {
   return (callback, delay = 0, ...args) => {
     if (typeof callback !== "function" || delay > LONGEST_MS) return set(callback, delay, ...args);
+    const origin = new Error();
     const run = () => {
       if (!repeats) window.clearTimeout(id);
+      noteEnd(origin);
       callback(...args);
     };
     const id = set(run, delay);
     const due = performance.now() + delay;
-    timers.set(`timer ${id}`, { origin: new Error(), serial: ++serial, due, repeats, run });
+    timers.set(`timer ${id}`, { origin, serial: ++serial, due, repeats, run });
     return id;
   };
 }
@@ -62,15 +68,14 @@ window.clearTimeout = window.clearInterval = (id) => {
   clearTimeout(id);
 };
 window.requestAnimationFrame = (callback) => {
-  const id = requestAnimationFrame((time) => {
-    timers.delete(`frame ${id}`);
-    callback(time);
-  });
-  const run = () => {
+  const origin = new Error();
+  const run = (time = performance.now()) => {
     window.cancelAnimationFrame(id);
-    callback(performance.now());
+    noteEnd(origin);
+    callback(time);
   };
-  timers.set(`frame ${id}`, { origin: new Error(), serial: ++serial, due: 0, repeats: false, run });
+  const id = requestAnimationFrame(run);
+  timers.set(`frame ${id}`, { origin, serial: ++serial, due: 0, repeats: false, run });
   return id;
 };
 window.cancelAnimationFrame = (id) => {
@@ -80,7 +85,10 @@ window.cancelAnimationFrame = (id) => {
 
 function noteRequest(send: () => Promise<Response>): Promise<Response> {
   const response = send();
-  const forget = (): boolean => requests.delete(request);
+  const forget = (): void => {
+    requests.delete(request);
+    noteEnd(request.origin);
+  };
   const request = {
     origin: new Error(),
     serial: ++serial,
@@ -92,6 +100,21 @@ function noteRequest(send: () => Promise<Response>): Promise<Response> {
 
 intercept(window, "fetch", noteRequest);
 intercept(api, "fetchApi", noteRequest);
+
+function noteEnd(origin: Error): void {
+  if (ended && ended.push(origin) > MOST_WATCHED) ended = undefined;
+}
+
+/** Gives a test, good for one call, of whether a pack's timer or request may have ended since now. */
+export function watchPacks(): () => boolean {
+  const watched: Error[] = [];
+  ended = watched;
+  return () => {
+    const isWhole = ended === watched;
+    ended = undefined;
+    return !isWhole || watched.some(isFromPack);
+  };
+}
 
 /** Marks this moment, for the functions that take `since`. */
 export function timerMark(): number {

@@ -3,7 +3,7 @@
 import { app, type LGraph, type LGraphNode } from "../comfy.js";
 import { piecesOf } from "../graph/furniture.js";
 import { sameJson } from "../graph/json.js";
-import { type LinkFact, linksInto, sameEnds } from "../graph/links.js";
+import { indexLinks, type LinkFact, type LinkIndex, linksInto, sameEnds } from "../graph/links.js";
 import {
   edgesOf,
   graphKey,
@@ -141,8 +141,9 @@ function standingSheets(): Sheet[] {
 function lookOver(sheet: Sheet): Pair[] {
   const { graph, sightings } = sheet;
   const pairs: Pair[] = [];
+  const links = indexLinks(graph);
   const look = (id: string, vertex: Vertex | undefined) => {
-    const pair = lookAt(sheet, id, vertex);
+    const pair = lookAt(sheet, id, vertex, links);
     if (pair) pairs.push(pair);
   };
   const edges = edgesOf(graph);
@@ -158,10 +159,19 @@ function lookOver(sheet: Sheet): Pair[] {
   return pairs;
 }
 
-function lookAt({ sightings }: Sheet, id: string, vertex: Vertex | undefined): Pair | undefined {
+function lookAt(
+  { sightings }: Sheet,
+  id: string,
+  vertex: Vertex | undefined,
+  links?: LinkIndex,
+): Pair | undefined {
   const before = sightings.get(id);
+  if (!before && !vertex) return undefined;
   if (
-    vertex ? before && before.vertex.node === vertex.node && matches(vertex, before.trace) : !before
+    vertex &&
+    before &&
+    before.vertex.node === vertex.node &&
+    matches(vertex, before.trace, links)
   )
     return undefined;
   revision += 1;

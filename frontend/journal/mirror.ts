@@ -5,6 +5,7 @@ import { type Reader, readSurroundings, readVertex, secretKeeper, walk } from ".
 import { findSecrets } from "../graph/secrets.js";
 import type { Vertex } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
+import { watchStillness } from "../hooks/stillness.js";
 import type { CanvasUpdate } from "../wire.js";
 import { catchUp, type Sighting, sightingOf } from "./ledger.js";
 
@@ -20,9 +21,17 @@ let revision = 0;
 /** By path. */
 let told = new Map<string, Told>();
 
+let hasBeenStill = () => false;
+
+/** For a plan's first steps, which may follow the read of the canvas within milliseconds. */
+export function catchUpSinceRead(): void {
+  if (!hasBeenStill()) catchUp();
+}
+
 /** `since` is the revision that the server has. */
 export function readCanvas(since: number | null): CanvasUpdate {
   catchUp();
+  hasBeenStill = watchStillness();
   const earlier = since === revision ? told : new Map<string, Told>();
   const all: { vertex: Vertex; prefix: string; sighting?: Sighting; known?: Told }[] = [];
   walk(app.rootGraph, (vertex, prefix) => {

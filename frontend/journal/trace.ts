@@ -5,8 +5,8 @@
 
 import { LiteGraph, type LLink } from "../comfy.js";
 import { lookOf } from "../graph/link-look.js";
-import { inputsOf, outputsOf } from "../graph/links.js";
-import { fieldOf, SOCKET_FIELDS } from "../graph/sockets.js";
+import { inputsOf, type LinkIndex, outputsOf } from "../graph/links.js";
+import { eachField } from "../graph/sockets.js";
 import type { Vertex } from "../graph/vertex.js";
 
 export type Trace = unknown[];
@@ -29,13 +29,15 @@ function compare(item: unknown): void {
   if (!Object.is(item, expected[position++])) same = false;
 }
 
-export function matches(vertex: Vertex, trace: Trace): boolean {
-  [expected, position, same] = [trace, 0, true];
-  walk(vertex, compare);
+export function matches(vertex: Vertex, trace: Trace, links?: LinkIndex): boolean {
+  expected = trace;
+  position = 0;
+  same = true;
+  walk(vertex, compare, links);
   return same && position === trace.length;
 }
 
-function walk(vertex: Vertex, note: Note): void {
+function walk(vertex: Vertex, note: Note, links?: LinkIndex): void {
   const { node } = vertex;
   if (!node) {
     for (const { name, type } of outputsOf(vertex)) walkValue([name, type], note);
@@ -45,7 +47,7 @@ function walk(vertex: Vertex, note: Note): void {
     }
     return;
   }
-  const { pos, size, inputs } = node;
+  const { pos, size } = node;
   note(node.title);
   note(node.mode);
   note(node.color);
@@ -56,23 +58,24 @@ function walk(vertex: Vertex, note: Note): void {
   note(size[1]);
   walkValue(node.flags, note);
   walkValue(node.properties, note);
-  for (const widget of node.widgets ?? []) {
+  for (const widget of unproxied(node.widgets ?? [])) {
     note(widget.name);
     note(widget.type);
     note(widget.label);
     walkValue(widget.value, note);
   }
   const { getInputLink } = LiteGraph.LGraphNode.prototype;
-  for (let index = 0; index < inputs.length; index += 1) {
-    walkLink(vertex, getInputLink.call(node, index), note);
+  const [inputs, outputs] = [unproxied(node.inputs), unproxied(node.outputs)];
+  const indexed = links?.get(node.id);
+  note(inputs.length);
+  for (const [index, input] of inputs.entries()) {
+    const plain = unproxied(input);
+    eachField(plain, note);
+    // Where an input holds its link's id itself, a script may have written to it.
+    const mustAsk = !links || Object.hasOwn(plain, "link");
+    walkLink(vertex, mustAsk ? getInputLink.call(node, index) : indexed?.[index], note);
   }
-  for (const slots of [inputs, node.outputs]) {
-    note(slots.length);
-    for (const slot of slots) {
-      const plain = unproxied(slot);
-      for (const field of SOCKET_FIELDS) note(fieldOf(plain, field));
-    }
-  }
+  for (const output of outputs) eachField(unproxied(output), note);
 }
 
 function walkLink({ graph }: Vertex, link: LLink | null | undefined, note: Note): void {

@@ -11,7 +11,7 @@ import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
 import { type Changes, NetChanges } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
 import { awaitAnswers } from "../journal/late.js";
-import { catchUp } from "../journal/ledger.js";
+import { catchUpSinceRead } from "../journal/mirror.js";
 import {
   changesOf,
   openRecord,
@@ -116,7 +116,7 @@ export class Run {
     // What scripts still have to do from earlier is not the plan's doing.
     await finishTimers();
     settleHandiwork();
-    catchUp();
+    catchUpSinceRead();
     checkExpectations(ahead, this.#soFar);
     holdAutoQueue(this.#id, this.workflow);
     if (beginEdits(this.#id)) this.stepsInEntry = 0;

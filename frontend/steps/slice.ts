@@ -46,6 +46,15 @@ export interface Terms {
   isOver(): boolean;
 }
 
+/** What a step's ops did, and what has to follow. */
+interface Made {
+  direct: Changes;
+  unplanned: NetChanges;
+  isLast: boolean;
+  mustSweep: boolean;
+  mustSettle: boolean;
+}
+
 /** A loss was found after several steps, which were all taken back. */
 export class Unblamed extends Error {
   readonly until: number;
@@ -69,6 +78,8 @@ export class Slice {
   readonly #mark = timerMark();
   /** The steps since the last sweep, the one under way included. */
   #unswept: Done[] = [];
+  /** Whether that one has been swept after. */
+  #isSwept = false;
   #sweep = { cost: 0, ended: 0 };
 
   constructor(terms: Terms) {
@@ -80,67 +91,76 @@ export class Slice {
     return this.#journal.during(() =>
       holdingRuns(async (checkNoRun) => {
         for (const [at, planned] of steps.entries()) {
-          const isLast = await this.#apply(planned, steps[at + 1], checkNoRun);
-          if (isLast) return;
+          const current = this.#begin(planned);
+          try {
+            const made = this.#make(planned, steps[at + 1], current);
+            // At each `await` Vue goes over the whole graph.
+            if (made.mustSettle) await this.#settle(planned, current, made);
+            checkNoRun();
+            this.#conclude(current, made);
+            if (made.isLast) return;
+          } catch (error) {
+            throw await this.#takeBack(error);
+          }
         }
       }),
     );
   }
 
-  async #apply(
-    planned: Planned,
-    next: Planned | undefined,
-    checkNoRun: () => void,
-  ): Promise<boolean> {
-    const { plan, retried, mayBeOverwritten } = this.#terms;
-    const step = new Step(planned.index, plan, this.#journal, retried === planned.index);
-    const current: Done = { step, changes: [] };
+  #begin({ index }: Planned): Done {
+    const { plan, retried } = this.#terms;
+    const current = { step: new Step(index, plan, this.#journal, retried === index), changes: [] };
     this.#unswept.push(current);
-    blameStep(planned.index);
-    let isSwept = false;
-    try {
-      checkExpectations(planned.expects, plan);
-      withoutOrdering(() => {
-        for (const op of planned.ops) applyOp(op, step);
-      });
-      const direct = this.#journal.glance();
-      current.changes.push(direct, ...folded(step, direct));
-      // Until the person acts, only a node's own script can have changed it.
-      if (mayBeOverwritten) checkOverwrites(direct, plan);
+    this.#isSwept = false;
+    blameStep(index);
+    return current;
+  }
 
-      const isLast = !next || step.mayGoOn || this.#terms.isOver();
-      const isScripted = this.#journal.hasStirredScripts;
-      // A fold remakes its nodes, and would hide what has happened to them.
-      const isCareful =
-        planned.index <= this.#terms.carefulUntil || !!next?.ops.some(({ op }) => op === "fold");
-      const unplanned = new NetChanges(step.fold ? [] : [step.shown.without(direct)]);
-      const note = (changes: Changes) => {
-        current.changes.push(changes);
-        unplanned.add(step.shown.after(changes, (key) => this.#isNewborn(key)));
-      };
-      if (isLast || isScripted || isCareful) {
-        await this.#journal.settle();
-        isSwept = isLast || isCareful || this.#canSweep();
-        note(isSwept ? this.#timedSweep() : this.#journal.glance());
-      }
-      if (isLast && (await this.#awaitScripts(step))) note(this.#journal.sweep());
-      if (planned.adds_only)
-        for (const changes of await this.#spareOthers(unplanned)) note(changes);
-      current.changes.push(savedStates(step, current.changes));
+  #make(planned: Planned, next: Planned | undefined, { step, changes }: Done): Made {
+    const { plan, mayBeOverwritten, carefulUntil, isOver } = this.#terms;
+    checkExpectations(planned.expects, plan);
+    withoutOrdering(() => {
+      for (const op of planned.ops) applyOp(op, step);
+    });
+    const direct = this.#journal.glance();
+    changes.push(direct, ...folded(step, direct));
+    // Until the person acts, only a node's own script can have changed it.
+    if (mayBeOverwritten) checkOverwrites(direct, plan);
 
-      checkNoRun();
-      const isNew = (graph: string, id: number) =>
-        direct.links.some((it) => it.graph === graph && it.id === id && !it.old);
-      checkLosses(unplanned.sum(), isNew);
-      for (const check of step.checks) check(isUnchanged(new NetChanges(current.changes).sum()));
-      step.result.unplanned = toShow(unplanned.sum());
+    const isLast = !next || step.mayGoOn || isOver();
+    // A fold remakes its nodes, and would hide what has happened to them.
+    const isCareful = planned.index <= carefulUntil || !!next?.ops.some(({ op }) => op === "fold");
+    const unplanned = new NetChanges(step.fold ? [] : [step.shown.without(direct)]);
+    const mustSweep = isLast || isCareful;
+    const mustSettle = mustSweep || this.#journal.hasStirredScripts || !!planned.adds_only;
+    return { direct, unplanned, isLast, mustSweep, mustSettle };
+  }
 
-      for (const changes of current.changes) plan.net.add(changes);
-      if (isSwept) this.done.push(...this.#unswept.splice(0));
-      return isLast;
-    } catch (error) {
-      throw await this.#takeBack(error, isSwept);
+  async #settle(planned: Planned, { step, changes }: Done, made: Made): Promise<void> {
+    const { unplanned, isLast, mustSweep } = made;
+    const note = (seen: Changes) => {
+      changes.push(seen);
+      unplanned.add(step.shown.after(seen, (key) => this.#isNewborn(key)));
+    };
+    if (mustSweep || this.#journal.hasStirredScripts) {
+      await this.#journal.settle();
+      this.#isSwept = mustSweep || this.#canSweep();
+      note(this.#isSwept ? this.#timedSweep() : this.#journal.glance());
     }
+    if (isLast && (await this.#awaitScripts(step))) note(this.#journal.sweep());
+    if (planned.adds_only) for (const seen of await this.#spareOthers(unplanned)) note(seen);
+  }
+
+  #conclude({ step, changes }: Done, { direct, unplanned }: Made): void {
+    changes.push(savedStates(step, changes));
+    const isNew = (graph: string, id: number) =>
+      direct.links.some((it) => it.graph === graph && it.id === id && !it.old);
+    checkLosses(unplanned.sum(), isNew);
+    for (const check of step.checks) check(isUnchanged(new NetChanges(changes).sum()));
+    step.result.unplanned = toShow(unplanned.sum());
+
+    for (const seen of changes) this.#terms.plan.net.add(seen);
+    if (this.#isSwept) this.done.push(...this.#unswept.splice(0));
   }
 
   #isNewborn(key: string): boolean {
@@ -194,13 +214,13 @@ export class Slice {
   }
 
   /** Gives the error to throw. */
-  async #takeBack(error: unknown, isSwept: boolean): Promise<unknown> {
+  async #takeBack(error: unknown): Promise<unknown> {
     const index = this.#unswept.at(-1)?.step.result.index ?? 0;
     // A script's error may quote a secret that is about to be taken back, or one that returns.
     const failure = error instanceof StepFailure ? error : new Error(quoted(messageOf(error)));
     if (failure !== error) console.error(`Duddy: step ${index + 1} failed.`, error);
 
-    const isUnblamed = error instanceof Loss && isSwept && this.#unswept.length > 1;
+    const isUnblamed = error instanceof Loss && this.#isSwept && this.#unswept.length > 1;
     const failed = this.#unswept.splice(isUnblamed ? 0 : -1);
     this.done.push(...this.#unswept.splice(0));
     await this.#journal.settle();

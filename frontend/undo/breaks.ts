@@ -8,7 +8,7 @@ import type { PlanId } from "../wire.js";
 import { beginEdits } from "./history.js";
 import type { Breaks } from "./undo.js";
 
-/** With the sweep that ends it, a slice stays under 200 ms. */
+/** With the sweep that ends the last one, a slice stays under 200 ms. */
 const SLICE_MS = 100;
 /** Drawing a large graph takes longer than a slice. */
 const DRAW_EVERY_MS = 1000;

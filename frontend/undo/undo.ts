@@ -9,6 +9,7 @@ import type { Manner } from "../edit/links.js";
 import { sameEnds } from "../graph/links.js";
 import { graphAt, labelOf } from "../graph/vertex.js";
 import { withoutOrdering } from "../hooks/ordering.js";
+import { beforeFirstAct } from "../hooks/person.js";
 import { type Changes, isEmpty, type NetChanges } from "../journal/changes.js";
 import { type FactKey, sameFact } from "../journal/facts.js";
 import { settleHandiwork } from "../journal/handiwork.js";
@@ -108,8 +109,10 @@ class Undoing {
     for (const edit of editsFor(verdict, manner, (vertex) => this.journal.watch(vertex))) {
       withoutOrdering(() => attempt(edit));
       if (!this.#breaks?.isDue()) continue;
-      this.#note(this.journal.sweep());
-      const after = await this.#breaks.take();
+      // All that the undo has caused must be seen before the person adds to it.
+      const sweep = () => this.#note(this.journal.sweep());
+      this.#note(this.journal.glance());
+      const after = await beforeFirstAct(sweep, this.#breaks.take());
       if (after === "disturbed") catchUp();
       if (after !== "calm") return after;
     }

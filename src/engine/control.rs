@@ -36,6 +36,17 @@ impl Engine {
 
     /// The plan once it has ended or needs the agent, or as it is after `patience`.
     pub async fn settled(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
+        self.settle(id, patience).await?;
+        self.plan(id)
+    }
+
+    /// The same for a request that is small itself, and so has taken no turn yet.
+    pub async fn follow(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
+        self.settle(id, patience).await?;
+        self.on_details(id, async { self.plan(id) }).await
+    }
+
+    async fn settle(&self, id: &PlanId, patience: Duration) -> Result<()> {
         let asks_at = |plan: &Plan| (plan.state() == PlanState::Proposed).then_some(plan.cursor());
         let asked_at = self.shared.read(|state| state.plan(id).map(asks_at))?;
         self.wait(id, patience, |plan| match plan.control.waiting {
@@ -48,7 +59,7 @@ impl Engine {
             _ => asks_at(plan) > asked_at,
         })
         .await;
-        self.plan(id)
+        Ok(())
     }
 
     /// Returns when `enough` holds, the plan has ended, or `patience` is spent.

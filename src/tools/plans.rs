@@ -150,7 +150,7 @@ impl Call for PlanStatus {
     async fn run(self, caller: &Caller) -> Result<Output> {
         let seconds = self.wait_s.unwrap_or_default().max(0.0);
         let patience = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-        let view = caller.engine.settled(&PlanId::new(self.plan_id), patience).await?;
+        let view = caller.engine.follow(&PlanId::new(self.plan_id), patience).await?;
         Ok(caller.report(view, self.offset.unwrap_or_default()))
     }
 }

@@ -103,9 +103,11 @@ fn no_action_leaves_the_jail() {
     assert_refused(&comfy, &table);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_paths_of_a_git_call_stay_in_the_pack() {
     let comfy = comfy();
+    crate::fixture::git(&comfy.path("Pack"), "init -q --template=");
     let other = comfy.path("duddy-comfyui/a.py").display().to_string();
     for (path, why) in [
         ("../duddy-comfyui/a.py", "`..`"),

@@ -50,7 +50,9 @@ async fn it_covers_one_packs_writes_its_verify_and_the_restart() {
     for setting in ["auto", "risky", "manual"] {
         let (world, mut page) = allowing_mine(setting).await;
         assert!(!waits(&world, json!([write("mine/a.py", "2\n"), verify("mine"), restart])).await);
-        for other in [write("theirs/a.py", "1\n"), write("Mine/a.py", ""), verify("theirs")] {
+        // Where the disk ignores letter case, this is the same pack.
+        let namesake = (!world.path("Mine").exists()).then(|| write("Mine/a.py", ""));
+        for other in [write("theirs/a.py", "1\n"), verify("theirs")].into_iter().chain(namesake) {
             assert!(waits(&world, json!([write("mine/a.py", "2\n"), other])).await, "{other}");
         }
 

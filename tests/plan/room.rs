@@ -72,7 +72,8 @@ async fn history_holds_no_more_than_its_room() {
     };
     let first = paused(6).await.unwrap().brief.plan_id;
     paused(7).await.unwrap();
-    assert_eq!(paused(8).await.unwrap_err().kind, ErrorKind::TooMany);
+    paused(8).await.unwrap();
+    assert_eq!(paused(9).await.unwrap_err().kind, ErrorKind::TooMany);
     world.engine.ask_for_step(&first, None).unwrap();
     assert_eq!(world.after(1, &first).await.state, PlanState::Done);
 }

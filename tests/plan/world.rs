@@ -45,7 +45,9 @@ impl World {
     }
 
     /// `own` replaces some of what the pack would tell of its ComfyUI.
-    pub fn with_facts(folder: TempDir, settings: &[(&str, &str)], own: &Value) -> Self {
+    pub fn with_facts(mut folder: TempDir, settings: &[(&str, &str)], own: &Value) -> Self {
+        // Wine never finishes removing a folder that is watched. `tests/windows` clears up.
+        folder.disable_cleanup(cfg!(windows));
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let (path, address) = (folder.path(), silent.local_addr().unwrap());
         std::fs::create_dir_all(path.join("custom_nodes")).unwrap();

@@ -1,0 +1,24 @@
+// Tells that neither the person nor a script can have been at the graph in the last moment.
+
+import { api, app } from "../comfy.js";
+import { intercept } from "./intercept.js";
+import { actCount } from "./person.js";
+import { watchPacks } from "./timers.js";
+import { loadCount } from "./workflow.js";
+
+/** Scripts also run where Duddy cannot see it, so this stays as short as a trip to the server. */
+const LONGEST_MS = 150;
+
+let events = 0;
+intercept(api, "dispatchEvent", (dispatch) => {
+  events += 1;
+  return dispatch();
+});
+
+const counts = () => String([actCount(), loadCount(), events, app.rootGraph._version]);
+
+/** Gives a test, good for one call, of whether all has been still since now. */
+export function watchStillness(): () => boolean {
+  const [began, before, havePacksRun] = [performance.now(), counts(), watchPacks()];
+  return () => !havePacksRun() && performance.now() - began < LONGEST_MS && counts() === before;
+}
