@@ -153,6 +153,7 @@ export interface ComfyApp {
 
 export interface ComfyApi extends EventTarget {
   user?: string;
+  socket: WebSocket | null;
   /** The address of a route, behind whatever path prefix ComfyUI is served under. */
   apiURL(route: string): string;
   /** A refusal is thrown, with the answer in `response`. */

@@ -76,7 +76,6 @@ export interface LReroute extends SavedReroute {
   /** The node that feeds it, if one does. */
   origin_id?: LocalId;
   linkIds: Iterable<number>;
-  totalLinks: number;
 }
 
 /** An input or output of a subgraph, seen from inside. */
@@ -138,6 +137,7 @@ export interface LGraphNode {
   properties?: Record<string, unknown>;
   widgets?: LWidget[];
   serialize_widgets?: boolean;
+  order: number;
   constructor: NodeClass;
   inputs: LInput[];
   outputs: LOutput[];
@@ -256,7 +256,6 @@ export interface LGraphCanvas {
   selectedItems: Set<unknown>;
   selected_nodes: Record<string, LGraphNode>;
   onDrawForeground?: ((context: CanvasRenderingContext2D, area: Box) => void) | undefined;
-  onSelectionChange?: ((selected: Record<string, LGraphNode>) => void) | undefined;
   convertEventToCanvasOffset(event: MouseEvent): Pair;
   drawNode(node: LGraphNode, context: CanvasRenderingContext2D): void;
   select(node: LGraphNode): void;

@@ -90,6 +90,7 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
   /** The inputs of the nodes that pass on what they are fed by a name, in place of a link. */
   const senders = new Map<string | undefined, Inlet[]>();
   const broadcasts: Inlet[] = [];
+  const looseWords: LWidget[] = [];
 
   const keep = (widget: LWidget, texts: string[]) => {
     if (texts.length === 0 || widget.type === "combo") return;
@@ -108,6 +109,7 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
     mark(widget);
     if (!input.link && !widget?.value && isSecretName(input.name)) {
       for (const broadcast of broadcasts) trace(...broadcast);
+      for (const loose of looseWords.splice(0)) mark(loose);
     }
     const source = input.link && sourceOf(vertex, input.link);
     if (!source || !input.link) return;
@@ -148,6 +150,7 @@ function secretWidgets(root: LGraph): Map<LWidget, string[]> {
         const texts = inputsOf(vertex).filter(({ link }) => /STRING/.test(String(link?.type)));
         for (const input of texts) broadcasts.push([vertex, input, hosts]);
       }
+      looseWords.push(...looseWordsOf(node));
       const { subgraph } = node;
       if (subgraph && !hosts.some((host) => host.node.subgraph === subgraph)) {
         search(subgraph, [...hosts, vertex]);
@@ -165,6 +168,15 @@ function channelOf(node: LGraphNode | undefined): string | undefined {
   const mayHaveOne = node?.isVirtualNode && !node.subgraph && node.type !== PRIMITIVE;
   const name = mayHaveOne ? node.widgets?.[0]?.value : undefined;
   return typeof name === "string" && name ? name : undefined;
+}
+
+/** A script may broadcast any node's output. A text that no link takes and that could be a key counts. */
+function looseWordsOf(node: LGraphNode): LWidget[] {
+  const [output, ...others] = node.outputs;
+  if (output?.type !== "STRING" || others.length > 0 || node.getOutputNodes(0)?.length) return [];
+  const isWord = ({ value }: LWidget) =>
+    typeof value === "string" && value.length >= DISTINCTIVE_LENGTH && /^[!-~]+$/.test(value);
+  return node.widgets?.filter(isWord) ?? [];
 }
 
 function carriesText({ slot }: Socket): boolean {

@@ -2,7 +2,7 @@
 
 import { api, app } from "../comfy.js";
 import { intercept } from "./intercept.js";
-import { actCount } from "./person.js";
+import { actCount, isDragging } from "./person.js";
 import { watchPacks } from "./timers.js";
 import { loadCount } from "./workflow.js";
 
@@ -10,8 +10,11 @@ import { loadCount } from "./workflow.js";
 const LONGEST_MS = 150;
 
 let events = 0;
-intercept(api, "dispatchEvent", (dispatch) => {
+const count = () => {
   events += 1;
+};
+intercept(api, "dispatchCustomEvent", (dispatch) => {
+  count();
   return dispatch();
 });
 
@@ -19,6 +22,13 @@ const counts = () => String([actCount(), loadCount(), events, app.rootGraph._ver
 
 /** Gives a test, good for one call, of whether all has been still since now. */
 export function watchStillness(): () => boolean {
+  // A pack's own messages reach its script by no method that could be intercepted.
+  api.socket?.addEventListener("message", count);
   const [began, before, havePacksRun] = [performance.now(), counts(), watchPacks()];
-  return () => !havePacksRun() && performance.now() - began < LONGEST_MS && counts() === before;
+  const wasDragging = isDragging();
+  return () =>
+    !havePacksRun() &&
+    !wasDragging &&
+    performance.now() - began < LONGEST_MS &&
+    counts() === before;
 }

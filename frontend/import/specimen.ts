@@ -12,15 +12,10 @@ import { isPanel, widgetsOf } from "../graph/widgets.js";
 import { exclusively } from "../hooks/exclusive.js";
 import { settled } from "../hooks/settle.js";
 import { finishTimers } from "../hooks/timers.js";
-import { loadedWorkflow } from "../hooks/workflow.js";
-import { isEmpty, NetChanges } from "../journal/changes.js";
-import { Journal } from "../journal/journal.js";
-import { catchUp } from "../journal/ledger.js";
 import type { Link } from "../link.js";
 import { learnTypes } from "../steps/ops/create.js";
-import { holdingRuns } from "../steps/queue.js";
+import { leavingNoTrace } from "../steps/traceless.js";
 import { renewing } from "../types/versions.js";
-import { undo } from "../undo/undo.js";
 import type { Limits, Recipe, Specimen } from "../wire.js";
 import { asAppGraph } from "./scratch.js";
 
@@ -60,20 +55,6 @@ type Look<T> = (graph: LGraph, node: LGraphNode) => T;
 /** Makes the node, looks at it, and removes it. Null if it cannot be made. */
 export function examine<T>(recipe: Recipe, look: Look<T>): Promise<T | null> {
   return exclusively(() => leavingNoTrace(() => make(recipe, look)));
-}
-
-/** Nothing has been approved, so whatever a script does to the person's workflow is taken back. */
-async function leavingNoTrace<T>(work: () => Promise<T>): Promise<T> {
-  await loadedWorkflow();
-  await finishTimers();
-  catchUp();
-  const journal = new Journal();
-  return holdingRuns(async () => {
-    const result = await journal.during(work);
-    const changes = journal.sweep();
-    if (!isEmpty(changes)) await undo(new NetChanges([changes]), { manner: "quietly" });
-    return result;
-  });
 }
 
 async function make<T>(recipe: Recipe, look: Look<T>): Promise<T | null> {

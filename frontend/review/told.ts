@@ -69,7 +69,7 @@ function remarkText(remark: Remark): string {
       return say.uncatalogued(remark.node_type);
     case "open_inputs": {
       const inputs = remark.inputs.map((name) => inputName(remark.node, name));
-      return say.openInputs(nodeName(remark.node), list(inputs));
+      return (remark.may_close ? say.gap : say.openInputs)(nodeName(remark.node), list(inputs));
     }
     case "sourceless":
       return say.sourceless(nodeName(remark.node), list(remark.receivers.map(nodeName)));

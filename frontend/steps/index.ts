@@ -50,7 +50,8 @@ import type {
 import { holdAutoQueue, releaseAutoQueue, watchAutoQueue } from "./auto-queue.js";
 import { failureOf } from "./failure.js";
 import { Gate } from "./gate.js";
-import { buildPrompt, holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
+import { holdingRuns, othersQueued, queueRuns, watchRuns } from "./queue.js";
+import { buildPrompt } from "./rehearsal.js";
 import { Run, showEdits } from "./run.js";
 import { queueSteered, watchSteeredRuns } from "./steering.js";
 import { open, save, showTabs } from "./tabs.js";

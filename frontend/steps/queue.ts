@@ -2,15 +2,10 @@
 
 import { api, app, type PromptError, type PromptResponse } from "../comfy.js";
 import { isSecretName } from "../graph/secrets.js";
-import { isBroadcaster } from "../graph/vertex.js";
 import { intercept } from "../hooks/intercept.js";
 import { actCount } from "../hooks/person.js";
-import { sleep } from "../hooks/timers.js";
 import type { Refusal } from "../wire.js";
 import { quoted, StepFailure } from "./failure.js";
-
-/** A pack's code around Run may wait for the person. */
-const REHEARSAL_PATIENCE_MS = 5000;
 
 const underWay = new Set<Promise<unknown>>();
 let answers: PromptResponse[] | undefined;
@@ -78,23 +73,11 @@ export function watchRuns(): void {
   });
 }
 
-/**
- * What a run would send. A node that broadcasts may add its links only in its pack's code around
- * Run, so where there is one, that code is asked for no prompts, and this is built inside it.
- */
-export async function buildPrompt(): Promise<unknown> {
-  let built: { output: unknown } | undefined;
-  const graphs = [app.rootGraph, ...app.rootGraph.subgraphs.values()];
-  if (graphs.some(({ nodes }) => nodes.some(isBroadcaster))) {
-    rehearse = async () => {
-      built = await app.graphToPrompt();
-      return false;
-    };
-    const rehearsal = () => Promise.race([app.queuePrompt(0, 0), sleep(REHEARSAL_PATIENCE_MS)]);
-    await holdingRuns(rehearsal).catch(console.debug);
-    rehearse = undefined;
-  }
-  return (built ?? (await app.graphToPrompt())).output;
+/** Asks the packs' code around Run for no prompts, and calls `inside` where ComfyUI would build one. */
+export async function throughRun(inside: () => Promise<void>, limit: Promise<void>): Promise<void> {
+  rehearse = () => inside().then(() => false);
+  await Promise.race([app.queuePrompt(0, 0), limit]).catch(console.debug);
+  rehearse = undefined;
 }
 
 /** While ComfyUI sends one run, it only notes down the next and returns at once. */

@@ -64,8 +64,13 @@ async function peek(file: string, asOpen: boolean): Promise<Reply> {
 
 async function read(file: string): Promise<object> {
   const answer = await api.fetchApi(`/userdata/${encodeURIComponent(file)}`, { cache: "no-store" });
-  const saved = await answer.json().catch(() => undefined);
-  if (!Array.isArray(saved?.nodes)) throw new Error(`${file} is no workflow as ComfyUI saves one.`);
+  const refuse = (cause: string) => {
+    throw new Error(`${file} is no workflow as ComfyUI saves one (${cause}). Try importing it.`);
+  };
+  // The parser's own words may quote a secret.
+  const place = (error: unknown) => /line \d+/.exec(String(error))?.[0] ?? "some point";
+  const saved = await answer.json().catch((error) => refuse(`it is not JSON at ${place(error)}`));
+  if (!Array.isArray(saved?.nodes)) refuse("it has no `nodes`");
   return saved;
 }
 

@@ -100,6 +100,9 @@ pub enum Remark {
     OpenInputs {
         node: NodeLabel,
         inputs: Vec<String>,
+        /// Its script may move later links up.
+        #[serde(default)]
+        may_close: bool,
     },
     /// They receive what this node sends, with no link to show it.
     Sourceless {

@@ -18,6 +18,7 @@ import { median, milliseconds, report, statusMb } from "./figures.js";
 
 const REQUEST = (8 << 20) - 1000;
 const VALUES = 199_000;
+/** Together they hold most of the room for plans that wait. */
 const WAITING = 38;
 const WAITING_WRITES = 9;
 /** Longer than the server waits before it tidies up. */

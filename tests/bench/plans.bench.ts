@@ -81,7 +81,7 @@ test("200 and 2,000 instant steps", async ({ tab, mcp }) => {
 });
 
 test("one step on 2,000 nodes", async ({ tab, mcp }) => {
-  await directly(tab, 1000);
+  await byPlan(mcp, steps(1000));
   await mcp.ok("duddy_canvas_state");
   const node_id = await tab.page.evaluate(() => window.app.rootGraph.nodes[0].id);
   const record = (value: number) => {

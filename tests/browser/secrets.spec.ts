@@ -60,8 +60,10 @@ test("a secret is withheld by its name, its shape, and what it feeds", async ({
     create("TestEverywhere", "everywhere"),
     connect("spread", "everywhere"),
     create("TestSecret", "open"),
+    create("PrimitiveString", "loose"),
   ]);
   await board.type("sent", "value", "hush typed");
+  await board.type("loose", "value", "hush-in-one-word");
   await board.type("spread", "value", "hush broadcast");
   await board.edit("named", (node) => void node.addWidget("text", "谷歌_key", "hush", () => {}));
   const edited = await board.build([

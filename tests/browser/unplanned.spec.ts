@@ -1,5 +1,6 @@
 // What scripts do beyond what a plan showed is seen, told and undone, and may not cost a node or a link.
 
+import { eachField, SOCKET_FIELDS } from "../../frontend/graph/sockets.js";
 import { CHAIN, connect, create, remove, set, step, test } from "./support/board.js";
 import { expect, LORA } from "./support/index.js";
 import { toast } from "./support/plans.js";
@@ -155,8 +156,39 @@ test("an input that a script feeds at run time is not called open", async ({ boa
   await board.build([create("TestEverywhere", "all"), connect("source", "all")]);
   expect(await warnings()).toEqual([]);
   await board.build(preview);
+  const saved = () =>
+    board.tab.page.evaluate(() => JSON.stringify(window.app.rootGraph.serialize()));
+  const before = await saved();
   const { prompt } = await board.mcp.ok("duddy_canvas_state", { format: "api" });
   expect(prompt[board.ids.show].inputs.images).toEqual(board.from("source"));
+  expect(await saved()).toEqual(before);
+});
+
+test("what ComfyUI's news changes just before the first step is not the plan's", async ({
+  board,
+  page,
+}) => {
+  await board.build(CHAIN);
+  await page.evaluate((id) => {
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (text) {
+      send.call(this, text);
+      if (!String(text).includes('"answer":"canvas"')) return;
+      WebSocket.prototype.send = send;
+      window.app.api.dispatchCustomEvent("graphCleared");
+      window.app.rootGraph.getNodeById(id).properties.news = "heard";
+    };
+  }, board.ids.save);
+  const plan = await board.build([set("source", "width", 128)]);
+  expect(plan.unplanned).toEqual([]);
+  await board.undo(plan);
+  expect((await board.state()).nodes[board.ids.save].properties.news).toBe("heard");
+});
+
+test("a trace holds every field that is saved of a socket", () => {
+  const seen: unknown[] = [];
+  eachField(new Proxy({}, { get: (_, name) => name }) as never, (name) => seen.push(name));
+  expect(seen).toEqual(SOCKET_FIELDS);
 });
 
 test("a merge of what was read keeps a text that each run draws from", async ({ board, mcp }) => {
@@ -254,7 +286,7 @@ test.describe("a script that closes the gaps between its links", () => {
   test("does not make a later step take another link than was shown", async ({ board }) => {
     await board.build(FED);
     await board.roundTrip([unlink("in_1"), unlink("in_2")], (prompt, { warnings }) => {
-      expect(warnings ?? []).toEqual([]);
+      expect(warnings[0].message).toContain("`in_1`, unless its script closes the gap");
       expect(prompt[board.ids.grows].inputs).toEqual({ in_1: board.from("c") });
     });
     await board.roundTrip([unlink("in_1"), connect("a", "grows", "in_2")], (prompt) => {

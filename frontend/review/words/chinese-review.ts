@@ -114,6 +114,7 @@ export const told: Words["told"] = {
     unread: (node, name) => `${node} 没有 ${name}，此项可能不会生效。`,
     uncatalogued: (type) => `对 ${type} 的操作要到应用时才能检查。`,
     openInputs: (node, inputs) => `${node} 的 ${inputs} 将没有连线，连上之前无法运行。`,
+    gap: (node, inputs) => `${node} 的 ${inputs} 将没有连线，除非它把其余连线上移。`,
     sourceless: (node, receivers) => `${receivers} 将无法从 ${node} 获得数据。`,
     shared: (node, others) => `${node} 与另外 ${others} 个子图共用内容，它们也会改变。`,
     cycle: (from, to) => `从 ${from} 到 ${to} 的连线会形成循环。`,

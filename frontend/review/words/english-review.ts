@@ -99,6 +99,8 @@ export const told = {
     uncatalogued: (type: string) => `Steps on ${type} can be checked only as they are applied.`,
     openInputs: (node: string, inputs: string) =>
       `${node} is left without a link into ${inputs}, and cannot run until it has one.`,
+    gap: (node: string, inputs: string) =>
+      `${node} is left without a link into ${inputs}, unless it moves its other links up.`,
     sourceless: (node: string, receivers: string) => `${receivers} will get nothing from ${node}.`,
     shared: (node: string, others: number) =>
       `${node} shares its insides with ${count(others, "more subgraph")}, which will change too.`,

@@ -93,7 +93,9 @@ impl<'a> Simulation<'a> {
         const UPDATE: &str = "The workflow may be for a newer version of it.";
         let (source, target) = (&self.draft[from.node], &self.draft[to.node]);
         let (output, input_type) = (self.draft.output(from), self.draft.input_type(to));
-        let is_plain = |node: &DraftNode| node.role == Role::Plain && !node.is_scripted();
+        let is_plain = |node: &DraftNode| {
+            node.role == Role::Plain && node.spec.is_some() && !node.is_scripted()
+        };
         let lacks_output = source.spec.is_some_and(|it| from.output >= it.outputs.len());
         let mut doubts = Vec::new();
         if is_plain(source) && lacks_output {

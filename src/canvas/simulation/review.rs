@@ -101,13 +101,15 @@ impl Simulation<'_> {
             node.is_from_pack() && added.any(|it| it.link.is_some() && are_siblings(&it.name, name))
         };
         let open = node.sockets().filter(|it| it.link.is_none() && !is_broadcast(broadcast, it));
-        let open = open.map(|input| &input.name).filter(|name| !may_close(name));
+        let open = open.map(|input| &input.name);
         let open: Vec<_> =
             open.filter(|name| is_required(name) && !was_open(name)).cloned().collect();
         if !open.is_empty() && self.draft.runs(key) {
-            let message =
-                format!("{} is left without a link into {}.", node.label(), quoted(&open, ", "));
-            let remark = Remark::OpenInputs { node: node.label(), inputs: open };
+            let may_close = open.iter().all(|name| may_close(name));
+            let unless = if may_close { ", unless its script closes the gap" } else { "" };
+            let (label, names) = (node.label(), quoted(&open, ", "));
+            let message = format!("{label} is left without a link into {names}{unless}.");
+            let remark = Remark::OpenInputs { node: label, inputs: open, may_close };
             self.warn(
                 UnknownSlot,
                 message,

@@ -76,7 +76,11 @@ impl Simulation<'_> {
                     let (node, target) = (self.label(key), self.label(to.node));
                     let message =
                         format!("Nothing that feeds {node} fits `{}` of {target}.", to.input);
-                    let remark = Remark::OpenInputs { node: target, inputs: vec![to.input] };
+                    let remark = Remark::OpenInputs {
+                        node: target,
+                        inputs: vec![to.input],
+                        may_close: false,
+                    };
                     self.warn(
                         ConnectRejected,
                         message,

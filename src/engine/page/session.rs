@@ -187,7 +187,7 @@ impl Session {
                 })
             };
             if let Err(error) = engine.on_details(&id, async { engine.shared.read(show) }).await {
-                outbox.send(&ToPage::error(&error, Some(&id)));
+                outbox.send(&ToPage::error(&error, None));
             }
         });
     }

@@ -172,7 +172,7 @@ export function mismatches(expected: any, found: any, path = ""): string[] {
   // Places pass through single precision, and a 3D node's camera moves in its last digits.
   const slack = /\.(pos|size|bounding|edges|way)\./.test(path)
     ? 0.5
-    : /camera_info/i.test(path)
+    : /camera[_ ](info|config)/i.test(path)
       ? 1e-6
       : 0;
   const isNear =

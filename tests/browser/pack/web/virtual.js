@@ -148,6 +148,8 @@ function broadcast({ output }) {
       );
       for (const { name } of output[node.id] ? open : []) {
         output[node.id].inputs[name] = [String(link.origin_id), link.origin_slot];
+        // As if it had made the link and removed it again.
+        app.rootGraph.extra.lent = [++app.rootGraph.state.lastLinkId];
       }
     }
   }
