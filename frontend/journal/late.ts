@@ -6,7 +6,7 @@
 
 import { api } from "../comfy.js";
 import { graphAt, isScripted, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
-import { widgetsOf } from "../graph/widgets.js";
+import { isPreview, widgetsOf } from "../graph/widgets.js";
 import { beforeLoad } from "../hooks/workflow.js";
 import { type Changes, factChanges } from "./changes.js";
 import { isConsequence } from "./facts.js";
@@ -58,8 +58,12 @@ function collect(): void {
     const facts = factChanges(node).filter(
       ([key]) => isConsequence(key) || /^(setting:|property:size)/.test(key),
     );
-    if (node.made || node.removed || !facts.some(([key]) => isConsequence(key))) continue;
-    awaited.get(keyOf(node.graph, node.id))?.sink({
+    const { vertex, sink } = awaited.get(keyOf(node.graph, node.id)) ?? {};
+    const hasPreview = vertex?.node?.widgets?.some(isPreview);
+    const isAnswer = ([key]: (typeof facts)[number]) =>
+      isConsequence(key) || (hasPreview && key === "property:size");
+    if (node.made || node.removed || !facts.some(isAnswer)) continue;
+    sink?.({
       nodes: [{ ...node, facts: Object.fromEntries(facts) }],
       links: links.filter((it) => it.graph === node.graph && (it.old ?? it.new)?.to.id === node.id),
       pieces: [],

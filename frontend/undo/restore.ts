@@ -1,6 +1,6 @@
 // Carries out a verdict, as a list of small edits between which the page may draw.
 
-import type { LGraph, LGraphNode, LWidget } from "../comfy.js";
+import type { LGraph, LGraphNode } from "../comfy.js";
 import { PUT } from "../edit/furniture.js";
 import { cut, type Manner, tie } from "../edit/links.js";
 import { setProperty } from "../edit/properties.js";
@@ -19,7 +19,7 @@ import {
   vertexAt,
 } from "../graph/vertex.js";
 import { leaveSubgraphOf } from "../graph/view.js";
-import { widgetsOf } from "../graph/widgets.js";
+import { isPreview, widgetsOf } from "../graph/widgets.js";
 import { withoutBirths } from "../hooks/births.js";
 import { settled } from "../hooks/settle.js";
 import type { NodeChange } from "../journal/changes.js";
@@ -167,13 +167,16 @@ function restoreSockets(vertex: NodeVertex, wanted: Wanted): void {
   }
 }
 
-/** With one, even an empty one, the node cannot have its former size. */
+/** A node cannot be smaller than its preview wants, even one that is empty or about to change. */
 function removePreviews({ node }: NodeVertex, { wanted }: Reset): void {
-  const isNew = ({ name }: LWidget) =>
-    wanted.has(`preview:${name}`) && !wanted.get(`preview:${name}`);
-  for (const preview of node.widgets?.filter(isNew) ?? []) {
+  const hasChosen = [...wanted.keys()].some((key) => key.startsWith("widget:"));
+  for (const preview of node.widgets?.filter(isPreview) ?? []) {
+    const isNew = wanted.has(`preview:${preview.name}`) && !wanted.get(`preview:${preview.name}`);
+    if (!isNew && !(hasChosen && wanted.has("property:size"))) continue;
     node.removeWidget(preview);
     Object.assign(node, { imgs: undefined, videoContainer: undefined });
+    // The frontend then shows anew what the node has to show.
+    if (!isNew) Object.assign(node, { images: undefined });
   }
 }
 

@@ -64,6 +64,15 @@ test("the last output becomes the input, and undo removes the copy", async ({
   );
 
   const first = await board.build([load(files[0].file)]);
+  // A taller video makes a node grow that had a preview already.
+  await board.tab.page.waitForFunction(hasGrown, board.ids.load);
+  await board.roundTrip([load("input/last.png")], () =>
+    board.tab.page.evaluate((id) => {
+      const node = window.app.rootGraph.getNodeById(id);
+      node.widgets.at(-1).computeLayoutSize = () => ({ minHeight: 900, minWidth: 1 });
+      window.app.canvas.draw(true, true);
+    }, board.ids.load),
+  );
   const second = await board.build([load(files[0].file, "other")]);
   await board.undo(first);
   expect(existsSync(copy)).toBe(true);
