@@ -89,12 +89,18 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
     rootGraph.nodes[0].widgets[0].value = value;
     extensionManager.workflow.activeWorkflow.changeTracker.captureCanvasState();
   };
-  const [direct, setting, adding]: number[][] = [[], [], []];
-  for (let round = 0; round < 15; round++) {
+  const addDirectly = (y: number) => {
+    const { app, LiteGraph } = window;
+    app.rootGraph.add(Object.assign(LiteGraph.createNode("ImageInvert"), { pos: [400, y] }));
+    app.extensionManager.workflow.activeWorkflow.changeTracker.captureCanvasState();
+  };
+  const [direct, added, setting, adding]: number[][] = [[], [], [], []];
+  for (let round = 0; round < 11; round++) {
     const set = step("set_widget", { node_id, widget: "width", value: 200 + round });
     const add = step("create_node", { type: "ImageInvert", pos: [0, -200 - round * 100] });
     const ways: [number[], () => Promise<unknown>][] = [
       [direct, () => tab.page.evaluate(record, 100 + round)],
+      [added, () => tab.page.evaluate(addDirectly, -200 - round * 100)],
       [setting, () => byPlan(mcp, [set])],
       [adding, () => byPlan(mcp, [add])],
     ];
@@ -104,6 +110,8 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
     }
   }
   report("one undo entry on 2,000 nodes, ms", median(direct));
+  report("adding a node there directly, ms", median(added));
+  report("a plan that adds one, over that, ratio", median(adding) / median(added));
   for (const [name, times] of Object.entries({ "sets a value": setting, "adds a node": adding })) {
     report(`a plan that ${name} on 2,000 nodes, ms`, median(times));
     report(`a plan that ${name} on 2,000 nodes, ratio`, median(times) / median(direct));
