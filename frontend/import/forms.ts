@@ -7,6 +7,7 @@ import { lookOf } from "../graph/link-look.js";
 import { pointOf } from "../graph/properties.js";
 import { socketFact } from "../graph/sockets.js";
 import { asSubgraph, isScripted, originId } from "../graph/vertex.js";
+import { PRIMITIVE } from "../graph/widgets.js";
 import type { Dot, Form, JsonValue, Wire } from "../wire.js";
 
 export function formOf(graph: LGraph, node: LGraphNode): Form {
@@ -28,11 +29,12 @@ export function formOf(graph: LGraph, node: LGraphNode): Form {
 export function wireOf(graph: LGraph, link: LLink): Wire {
   const isFromEdge = originId(graph, link.origin_id) === "in";
   const slot = isFromEdge ? asSubgraph(graph)?.inputs[link.origin_slot] : undefined;
+  const isFromPrimitive = graph.getNodeById(link.origin_id)?.type === PRIMITIVE;
   return {
     type: link.type ?? null,
     look: toJson(lookOf(graph, link)) ?? null,
     dots: dotsOf(graph, link),
-    rank: Math.max(slot?.linkIds.indexOf(link.id) ?? 0, 0),
+    rank: Math.max(slot?.linkIds.indexOf(link.id) ?? (isFromPrimitive ? link.id : 0), 0),
   };
 }
 

@@ -158,7 +158,7 @@ pub struct Wire {
     pub look: Option<Value>,
     /// The reroute dots on its way, from its source on.
     pub dots: Vec<Dot>,
-    /// Its place among the links from one input of a subgraph.
+    /// Its place among the links from one input of a subgraph, or from a Primitive.
     pub rank: usize,
 }
 

@@ -17,6 +17,8 @@ const { DUDDY_CORPUS = "12", DUDDY_CORPUS_CACHE } = process.env;
 /** The frontend keeps something of every workflow that it loads, and slows down. */
 const PER_PAGE = 80;
 const UPLOADS = "**/upload/image";
+/** Each has a rare trait: a Primitive that feeds two widgets, and spare rows of sockets. */
+const ALWAYS = ["audio_ace_step_1_5_checkpoint", "basic_image_color_adjustment"];
 const BLANK = { nodes: [], links: [], groups: [], version: 0.4 };
 const EMPTY = { nodes: {}, links: {}, groups: [], reroutes: {}, subgraphs: {}, prompt: {} };
 
@@ -118,5 +120,6 @@ async function chosenTemplates(comfy: Comfy): Promise<string[]> {
     .json;
   const rank = (name: string) => createHash("sha256").update(name).digest("hex");
   const all = [...new Set(index.flatMap(({ templates }) => templates.map(({ name }) => name)))];
-  return all.sort((a, b) => rank(a).localeCompare(rank(b))).slice(0, most);
+  const sample = all.sort((a, b) => rank(a).localeCompare(rank(b))).slice(0, most);
+  return [...new Set([...sample, ...ALWAYS.filter((name) => all.includes(name))])];
 }
