@@ -24,15 +24,16 @@ pub struct Stretch {
 
 impl CanvasUpdate {
     /// `None` if the update was not made against `earlier`.
-    pub fn applied_to(self, earlier: &[Node]) -> Option<Canvas> {
+    pub fn applied_to(self, earlier: Vec<Node>) -> Option<Canvas> {
         let Self { mut canvas, kept, .. } = self;
         let mut new = std::mem::take(&mut canvas.nodes).into_iter();
-        let mut reusable = earlier.len();
+        let mut earlier: Vec<_> = earlier.into_iter().map(Some).collect();
         for Stretch { at, from, count } in kept {
-            reusable = reusable.checked_sub(count)?;
             let before = at.checked_sub(canvas.nodes.len())?;
             canvas.nodes.extend(new.by_ref().take(before));
-            canvas.nodes.extend_from_slice(earlier.get(from..)?.get(..count)?);
+            for node in earlier.get_mut(from..)?.get_mut(..count)? {
+                canvas.nodes.push(node.take()?);
+            }
         }
         canvas.nodes.extend(new);
         Some(canvas)

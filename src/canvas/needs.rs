@@ -115,7 +115,16 @@ impl Needs {
         wanted: &str,
         files: impl Iterator<Item = &'f str>,
     ) -> Option<&'f str> {
-        same_model(wanted, files.filter(|file| *file == wanted || !self.named.contains(*file)))
+        let whole = |path: &str| path.to_lowercase().replace('\\', "/");
+        let (path, name) = (whole(wanted), plain_name(wanted));
+        let is_common = COMMON_STEMS.contains(&name.0.trim_end_matches("-fp16"));
+        let unused = files.filter(|file| *file == wanted || !self.named.contains(*file));
+        let alike: Vec<_> = unused.filter(|file| plain_name(file) == name).collect();
+        let exact = alike.iter().find(|file| whole(file) == path);
+        // Variants of a model often share a name, and differ by their subfolder.
+        let nested = format!("/{path}");
+        let deeper = alike.iter().find(|file| path.contains('/') && whole(file).ends_with(&nested));
+        exact.or(deeper).or(alike.first().filter(|_| !is_common && alike.len() == 1)).copied()
     }
 }
 
@@ -267,18 +276,6 @@ fn row_files(value: &Value) -> impl Iterator<Item = (&str, &str)> {
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
-fn same_model<'f>(wanted: &str, files: impl Iterator<Item = &'f str>) -> Option<&'f str> {
-    let whole = |path: &str| path.to_lowercase().replace('\\', "/");
-    let (path, name) = (whole(wanted), plain_name(wanted));
-    let is_common = COMMON_STEMS.contains(&name.0.trim_end_matches("-fp16"));
-    let alike: Vec<_> = files.filter(|file| plain_name(file) == name).collect();
-    let exact = alike.iter().find(|file| whole(file) == path);
-    // Variants of a model often share a name, and differ by their subfolder.
-    let nested = format!("/{path}");
-    let deeper = alike.iter().find(|file| path.contains('/') && whole(file).ends_with(&nested));
-    exact.or(deeper).or(alike.first().filter(|_| !is_common && alike.len() == 1)).copied()
 }
 
 /// The stem and the ending, without letter case, the kind of separator, or a browser's " (1)".

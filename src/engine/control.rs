@@ -37,13 +37,21 @@ impl Engine {
     /// The plan once it has ended or needs the agent, or as it is after `patience`.
     pub async fn settled(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
         self.settle(id, patience).await?;
-        self.plan(id)
+        self.lasting_view(id).await
     }
 
-    /// The same for a request that is small itself, and so has taken no turn yet.
+    /// The same for a request that is small itself, and so holds no permit for large work.
     pub async fn follow(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
         self.settle(id, patience).await?;
-        self.on_details(id, async { self.plan(id) }).await
+        let _permit = self.permit_for(id).await;
+        self.lasting_view(id).await
+    }
+
+    /// An outcome that an agent has heard of must survive a crash.
+    async fn lasting_view(&self, id: &PlanId) -> Result<PlanView> {
+        let view = self.plan(id);
+        self.shared.flush().await.ok();
+        view
     }
 
     async fn settle(&self, id: &PlanId, patience: Duration) -> Result<()> {
@@ -67,8 +75,6 @@ impl Engine {
         let over = |plan: &Plan| plan.state().has_ended() || enough(plan);
         let settled = self.shared.until(|state| state.plan(id).map_or(true, over).then_some(()));
         tokio::time::timeout(patience.min(LONGEST_WAIT), settled).await.ok();
-        // An outcome that an agent has heard of must survive a crash.
-        self.shared.flush().await.ok();
     }
 
     /// The whole plan, as it was proposed.
@@ -119,7 +125,7 @@ impl Engine {
     pub async fn abort(&self, id: &PlanId, reason: Option<String>) -> Result<PlanView> {
         self.stop(id, reason)?;
         self.wait(id, LONGEST_WAIT, |_| false).await;
-        self.plan(id)
+        self.lasting_view(id).await
     }
 
     /// Lets one more step of a plan at the pace `step` go, and returns that step's index. Asking
@@ -145,6 +151,7 @@ impl Engine {
             .read(|state| state.with_details(id, |_, details| details.check_policy(policy)))??;
         let index = self.ask_for_step(id, expected)?;
         self.wait(id, LONGEST_WAIT, |plan| plan.cursor() > index).await;
+        self.shared.flush().await.ok();
         self.shared.read(|state| {
             state.with_details(id, |plan, details| match &plan.machine.course().failure {
                 Some(failure) if plan.cursor() <= index => Err(match failure.kind {

@@ -17,6 +17,8 @@ mod needs;
 pub mod page;
 pub mod propose;
 mod record;
+mod remainder;
+mod results;
 pub mod runs;
 mod standing;
 mod state;
@@ -58,7 +60,7 @@ pub struct Parts {
     pub packs: Packs,
     shared: Arc<Shared>,
     claims: Claims,
-    large_work: tokio::sync::Mutex<()>,
+    pub large_work: large::LargeWork,
 }
 
 impl std::ops::Deref for Engine {
@@ -113,7 +115,7 @@ impl Engine {
             settings,
             shared,
             claims: Claims::default(),
-            large_work: tokio::sync::Mutex::default(),
+            large_work: large::LargeWork::default(),
         }));
         engine.recall_allowances();
         engine.recall_agent();
@@ -128,7 +130,10 @@ impl Engine {
 
     /// Gives back the room on disk that history no longer needs.
     pub async fn tidy(&self) {
+        // Nothing else is written meanwhile, so a large plan's rows would pile up.
+        let permit = self.large_work.permit().await;
         self.shared.read(|state| state.history.tidy()).await;
+        drop(permit);
         self.sweep_staged().await;
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Engine;
-use super::record::Sequel;
+use super::results::Sequel;
 use crate::plan::change::is_for_the_page;
 use crate::plan::id::PlanId;
 

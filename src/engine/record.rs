@@ -1,22 +1,20 @@
 //! A plan as the engine holds it: a small part that is always in memory, and its details.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::fetched::Fetched;
 use super::page::pages::PageKey;
+use super::remainder::{Records, Remainder};
+use super::results::{Outcome, StepResult};
 use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::{NodeId, NodeIdentity, Rect};
-use crate::canvas::net::Net;
 use crate::plan::change::{Change, Effect, Effects, HostChange, What};
 use crate::plan::choice::Decision;
 use crate::plan::error::Error;
-use crate::plan::filing::Placed;
 use crate::plan::id::{PlanId, PlanName, Workflow, WorkflowHandle};
 use crate::plan::machine::Machine;
 use crate::plan::outcome::{Ending, OnCanvas};
@@ -80,53 +78,6 @@ pub struct Details {
     pub results: Vec<StepResult>,
 }
 
-/// What a plan has done that undo has yet to take back.
-#[derive(Default)]
-pub struct Remainder {
-    /// Absent unless a step may have edited the canvas. The page holds those records.
-    pub canvas: Option<CanvasRemainder>,
-    /// By step. History holds the earlier bytes.
-    pub files: BTreeMap<usize, Written>,
-    /// By step: models and packs.
-    pub fetched: BTreeMap<usize, Fetched>,
-    /// By step: copies in the input folder, and saved workflows.
-    pub placed: BTreeMap<usize, Placed>,
-    /// The later plans that kept the last undo from taking back more.
-    pub in_the_way: Vec<PlanName>,
-    pub undone: UndoneParts,
-}
-
-/// The steps of the parts that were undone on their own.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct UndoneParts {
-    /// As the page last said, since Ctrl+Z may bring them back.
-    pub edits: BTreeSet<usize>,
-    pub files: BTreeSet<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct CanvasRemainder {
-    pub first_step: usize,
-    pub on_canvas: OnCanvas,
-    pub records: Records,
-}
-
-/// What the page's records of a plan are good for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Records {
-    Undoable,
-    /// All that they tell of is off the canvas.
-    Spent,
-    Forgotten,
-}
-
-#[derive(Clone)]
-pub struct Written {
-    /// Orders the writes of all plans.
-    pub serial: u64,
-    pub paths: Vec<String>,
-}
-
 /// What matters only until the plan ends, and is not stored.
 #[derive(Default)]
 pub struct Control {
@@ -150,82 +101,6 @@ pub struct Control {
     pub allowed_packs: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct StepResult {
-    pub index: usize,
-    pub ok: bool,
-    pub detail: Outcome,
-    pub ts: Timestamp,
-}
-
-/// What came of a step.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Outcome {
-    #[serde(rename = "node_id", skip_serializing_if = "Option::is_none", serialize_with = "id_of")]
-    pub made: Option<NodeIdentity>,
-    /// The nodes that came out of a subgraph, each by its `+N.id`.
-    #[serde(skip)]
-    pub unpacked: Vec<(String, NodeIdentity)>,
-    /// The kind's own answer. It is for the agent; the engine never reads it.
-    #[serde(flatten)]
-    pub answer: Map<String, Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    #[serde(skip)]
-    pub sequel: Option<Sequel>,
-    /// The plan's view has the sum of these.
-    #[serde(skip)]
-    pub unplanned: Vec<CanvasChange>,
-}
-
-/// What the agent should do once the plan is done.
-#[derive(Clone, Debug)]
-pub enum Sequel {
-    /// An empty one only takes back earlier advice.
-    Advice(String),
-    FollowRun {
-        prompt_id: String,
-    },
-    AwaitRestart,
-}
-
-fn id_of<S: Serializer>(node: &Option<NodeIdentity>, serializer: S) -> Result<S::Ok, S::Error> {
-    node.as_ref().map(|node| &node.id).serialize(serializer)
-}
-
-impl Sequel {
-    pub const RESTARTING: &str =
-        "ComfyUI is restarting. Call duddy_ping until `connected` is true.";
-}
-
-impl Outcome {
-    /// `answer` is a struct.
-    pub fn of(answer: &impl Serialize) -> Self {
-        let answer = serde_json::to_value(answer).and_then(serde_json::from_value);
-        Self { answer: answer.unwrap_or_default(), ..Self::default() }
-    }
-
-    #[must_use]
-    pub fn then(self, sequel: impl Into<Option<Sequel>>) -> Self {
-        Self { sequel: sequel.into(), ..self }
-    }
-}
-
-impl StepResult {
-    pub fn new(index: usize, detail: Outcome) -> Self {
-        Self { index, ok: detail.error.is_none(), detail, ts: Timestamp::now() }
-    }
-}
-
-/// The net difference that scripts made over these steps.
-pub fn unplanned(results: &[StepResult]) -> Vec<Change> {
-    let mut net = Net::default();
-    for StepResult { index, detail, .. } in results {
-        detail.unplanned.iter().for_each(|change| net.add(*index, change.clone()));
-    }
-    net.into_changes().into_iter().map(Change::from).collect()
-}
-
 impl Control {
     pub fn of(review: &Review) -> Self {
         let mut control = Self::default();
@@ -241,26 +116,6 @@ impl Control {
             control.reserved = Vec::from_iter(Rect::around(control.reserved));
         }
         control
-    }
-}
-
-impl Remainder {
-    pub fn is_on_page(&self) -> bool {
-        self.canvas.is_some_and(|canvas| canvas.records == Records::Undoable)
-    }
-
-    /// Whether something that this step wrote or fetched is still there.
-    pub fn is_on_host(&self, step: usize) -> bool {
-        self.files.contains_key(&step)
-            || self.fetched.contains_key(&step)
-            || self.placed.contains_key(&step)
-    }
-
-    pub fn exists(&self) -> bool {
-        self.is_on_page()
-            || !self.files.is_empty()
-            || !self.fetched.is_empty()
-            || !self.placed.is_empty()
     }
 }
 

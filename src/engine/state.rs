@@ -11,7 +11,8 @@ use super::events::EventLog;
 use super::page::frames::ToPage;
 use super::page::pages::{Page, PageKey, Pages};
 use super::page::snapshot::Published;
-use super::record::{Control, Details, Plan, StepResult};
+use super::record::{Control, Details, Plan};
+use super::results::StepResult;
 use super::store::history::{History, MOST_PLANS, Plans};
 use super::view::Brief;
 use crate::canvas::problem::Problem;
@@ -163,7 +164,10 @@ impl State {
     }
 
     pub fn add(&mut self, plan: Plan, details: Details, actions: &impl Serialize) {
-        self.history.add(&plan, details, actions);
+        let details = self.history.add(&plan, details, actions);
+        if !plan.gated {
+            self.under_way.insert(plan.id.clone(), details);
+        }
         self.plans.insert(plan.id.clone(), plan);
         if self.plans.len() > MOST_PLANS {
             self.forget_oldest();
@@ -198,8 +202,10 @@ impl State {
 
     /// Keeps an approved plan's details at hand until it ends.
     pub fn take_up(&mut self, id: &PlanId) -> Result<()> {
-        let details = self.history.details(self.plan(id)?)?;
-        self.under_way.insert(id.clone(), details);
+        if !self.under_way.contains_key(id) {
+            let details = self.history.details(self.plan(id)?)?;
+            self.under_way.insert(id.clone(), details);
+        }
         Ok(())
     }
 
@@ -223,7 +229,7 @@ impl State {
         let has_news = results.iter().any(|result| !result.detail.unplanned.is_empty());
         details.results.extend(results);
         if has_news {
-            details.review.unplanned = super::record::unplanned(&details.results);
+            details.review.unplanned = super::results::unplanned(&details.results);
             let frame = ToPage::Unplanned { plan_id: id, changes: &details.review.unplanned };
             self.pages.send(self.plans.get(id).and_then(|plan| plan.page.as_ref()), &frame);
         }

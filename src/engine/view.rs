@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::record::{Details, Plan};
-pub use super::record::{Sequel, StepResult};
+pub use super::results::{Sequel, StepResult};
 use crate::canvas::graph::NodeId;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::plan::change::{Change, Effect, Effects};

@@ -44,8 +44,8 @@ impl Load {
 
 pub async fn take_turns(State(load): State<Arc<Load>>, request: Request, next: Next) -> Response {
     let is_small = request.body().size_hint().upper().is_some_and(|size| size < LARGE_REQUEST);
-    let answer = next.run(request);
-    let response = if is_small { answer.await } else { load.engine.in_turn(answer).await };
+    let _permit = if is_small { None } else { Some(load.engine.large_work.permit().await) };
+    let response = next.run(request).await;
     load.note_work();
     response
 }

@@ -9,6 +9,7 @@ use crate::engine::Engine;
 use crate::engine::claims::Claim;
 use crate::engine::kinds::Action;
 use crate::engine::kinds::kind::Setback;
+use crate::engine::large::Permit;
 use crate::engine::page::pages::PageKey;
 use crate::engine::record::Plan;
 use crate::engine::state::State;
@@ -26,6 +27,8 @@ pub struct Driver {
     pub(super) on_page: Vec<bool>,
     /// Then its steps stay in history, and are in memory only while it moves.
     pub(super) is_large: bool,
+    /// Held by a large plan until it first waits.
+    permit: Option<Permit>,
     /// Absent if the plan does not touch the canvas.
     pub place: Option<(PageKey, WorkflowHandle)>,
     pub cancellation: CancellationToken,
@@ -39,7 +42,7 @@ pub struct Driver {
 
 impl Driver {
     /// `None` if the plan has ended.
-    pub fn take_up(engine: Engine, id: PlanId) -> Result<Option<Self>> {
+    pub fn take_up(engine: Engine, id: PlanId, permit: Option<Permit>) -> Result<Option<Self>> {
         engine.clone().shared.edit(|state| {
             if !state.plan(&id).is_ok_and(|plan| !plan.state().has_ended()) {
                 return Ok(None);
@@ -58,6 +61,7 @@ impl Driver {
                 on_page: actions.iter().map(Action::needs_page).collect(),
                 actions,
                 is_large,
+                permit,
                 place: plan.place(),
                 cancellation: plan.control.cancellation.clone(),
                 pacer: Pacer::new(plan.pace, plan.step_count()),
@@ -71,6 +75,7 @@ impl Driver {
     pub(super) fn set_down(&mut self) {
         self.actions = [].into();
         self.engine.shared.edit(|state| state.set_down(&self.id));
+        self.permit = None;
     }
 
     pub(super) fn pick_up(&mut self) -> Result<()> {

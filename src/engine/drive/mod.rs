@@ -13,7 +13,8 @@ use self::driver::{Driver, Moved};
 use super::Engine;
 use super::kinds::kind::{Job, Setback};
 use super::kinds::{Action, HostAction};
-use super::record::{Outcome, Plan, StepResult};
+use super::record::Plan;
+use super::results::{Outcome, StepResult};
 use crate::canvas::problem::ProblemKind;
 use crate::canvas::remark::Remark;
 use crate::plan::error::Result;
@@ -46,11 +47,12 @@ async fn drive(engine: Engine, id: PlanId) -> Result<()> {
     let due = |plan: &Plan| (plan.state() != PlanState::Proposed).then_some(plan.cursor());
     loop {
         waiting::await_decision(&engine, &id).await;
-        if engine.shared.read(|state| state.plan(&id).is_ok_and(|plan| plan.gated)) {
-            // The page may have asked to try it again just before Approve.
-            engine.on_details(&id, async {}).await;
-        }
-        let Some(mut driver) = Driver::take_up(engine.clone(), id.clone())? else { return Ok(()) };
+        // A plan that did not wait goes on under the permit of the request that proposed it.
+        let has_waited = engine.shared.read(|state| state.plan(&id).is_ok_and(|plan| plan.gated));
+        let permit = if has_waited { engine.permit_for(&id).await } else { None };
+        let Some(mut driver) = Driver::take_up(engine.clone(), id.clone(), permit)? else {
+            return Ok(());
+        };
         while let Some(cursor) = driver.look(due).flatten() {
             match driver.advance(cursor).await {
                 Ok(()) => {}

@@ -63,7 +63,12 @@ impl Shelf {
             let wanted = tidy.trim_start_matches(FOLDER).trim_end_matches(".json");
             let stem = stems().find(|it| *it == wanted);
             let stem = stem.or_else(|| stems().find(|it| it.eq_ignore_ascii_case(wanted)));
-            let stem = stem.ok_or_else(|| lack(format!("There is no saved workflow `{name}`.")))?;
+            // Empty files are not listed.
+            let is_empty = || home.join(format!("{FOLDER}{wanted}.json")).is_file();
+            let stem = stem.ok_or_else(|| match is_empty() {
+                true => Lack::new(format!("The file of `{name}` is empty."), "Save it again."),
+                false => lack(format!("There is no saved workflow `{name}`.")),
+            })?;
             let file = format!("{FOLDER}{stem}.json");
             Ok((file.clone(), home.join(file)))
         })

@@ -11,7 +11,7 @@ use crate::canvas::nearest::nearest;
 use crate::canvas::problem::{Problem, ProblemKind};
 use crate::comfyui::HostFacts;
 use crate::engine::fetched::{Fetched, FetchedModel};
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::fetch::{self, Error, Format, Remote};
 use crate::packs::PackPath;
 use crate::plan::change::{Download, HostChange, What};

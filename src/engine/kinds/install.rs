@@ -8,7 +8,7 @@ use crate::comfyui::{CORE, Installed, Listed, Verdict};
 use crate::engine::Engine;
 use crate::engine::claims::Resource;
 use crate::engine::fetched::{Fetched, FetchedPack, code_in};
-use crate::engine::record::{Outcome, Sequel};
+use crate::engine::results::{Outcome, Sequel};
 use crate::plan::change::{HostChange, What, pack_of};
 use crate::plan::error::Error;
 use crate::plan::outcome::Failure;

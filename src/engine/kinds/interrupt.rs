@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::canvas::problem::{Problem, ProblemKind};
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::plan::change::{Change, Effect, HostChange, What};
 use crate::plan::error::Error;
 

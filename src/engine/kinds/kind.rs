@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::engine::claims::{Claim, Resource};
 use crate::engine::page::pages::PageKey;
 use crate::engine::page::sight::Sight;
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::fetch::Remote;
 use crate::packs;
 use crate::plan::change::{Change, Effect, FileChange, HostChange, Scope, What};

@@ -9,7 +9,7 @@ use self::kind::{Job, Kind, Refusal, Setback, Trial};
 use self::rest::Rest;
 use super::Engine;
 use super::claims::Resource;
-use super::record::Outcome;
+use super::results::Outcome;
 use crate::canvas::edit::Edit;
 use crate::canvas::nearest::nearest;
 use crate::canvas::op::CanvasStep;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::plan::change::{HostChange, What};
 use crate::plan::filing::Act;
 

@@ -11,7 +11,7 @@ use crate::comfyui::files::Lack;
 use crate::engine::Engine;
 use crate::engine::page::frames::{Reply, Request};
 use crate::engine::page::sight::Sight;
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::plan::change::{HostChange, What};
 use crate::plan::error::Result as Answer;
 use crate::plan::filing::{Act, Filing};

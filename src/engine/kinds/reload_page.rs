@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::claims::Resource;
 use crate::engine::needs::Need;
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::plan::change::{HostChange, Scope, What};
 use crate::plan::token::Digest;
 

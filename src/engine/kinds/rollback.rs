@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::canvas::simulation::correct_for_undo;
-use crate::engine::record::{Outcome, Sequel};
+use crate::engine::results::{Outcome, Sequel};
 use crate::engine::undo::Undoing;
 use crate::plan::change::{Effect, HostChange, What};
 use crate::plan::error::Error;

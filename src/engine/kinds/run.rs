@@ -10,7 +10,7 @@ use crate::canvas::problem::ProblemKind;
 use crate::canvas::simulation::paid_nodes;
 use crate::engine::page::frames::{self, Reply, Request};
 use crate::engine::page::link::PROGRESS_PATIENCE;
-use crate::engine::record::{Outcome, Sequel};
+use crate::engine::results::{Outcome, Sequel};
 use crate::plan::change::{HostChange, What};
 use crate::plan::error::Error;
 use crate::plan::lenient;

@@ -9,7 +9,7 @@ use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::files::placed::digest_at;
 use crate::engine::files::saved::file_named;
 use crate::engine::page::frames::{Reply, Request};
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::plan::change::{HostChange, What};
 use crate::plan::filing::{Act, Filing, Placed};
 use crate::plan::lenient;

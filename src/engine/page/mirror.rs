@@ -26,7 +26,9 @@ impl Engine {
             other => return Err(other.into_error()),
         };
         let revision = update.revision;
-        let canvas = update.applied_to(&earlier.nodes).map(Arc::new);
+        // With the mirror's hold on them gone, the nodes are moved rather than copied.
+        self.with_mirror(page, |mirror| (mirror.revision, mirror.canvas) = Default::default());
+        let canvas = update.applied_to(Arc::unwrap_or_clone(earlier).nodes).map(Arc::new);
         self.with_mirror(page, |mirror| {
             mirror.revision = canvas.as_ref().map(|_| revision);
             mirror.canvas = canvas.clone().unwrap_or_default();

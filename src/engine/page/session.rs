@@ -90,8 +90,8 @@ impl Session {
             FromPage::Choose { plan_id, token, choice } => {
                 let (engine, outbox) = (engine.clone(), self.outbox.clone());
                 tokio::spawn(async move {
-                    let choosing = engine.choose(&plan_id, &token, choice);
-                    if let Err(error) = engine.on_details(&plan_id, choosing).await {
+                    let _permit = engine.permit_for(&plan_id).await;
+                    if let Err(error) = engine.choose(&plan_id, &token, choice).await {
                         outbox.send(&ToPage::error(&error, Some(&plan_id)));
                     }
                 });
@@ -186,7 +186,8 @@ impl Session {
                     }
                 })
             };
-            if let Err(error) = engine.on_details(&id, async { engine.shared.read(show) }).await {
+            let _permit = engine.permit_for(&id).await;
+            if let Err(error) = engine.shared.read(show) {
                 outbox.send(&ToPage::error(&error, None));
             }
         });

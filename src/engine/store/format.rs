@@ -13,9 +13,9 @@ use crate::canvas::change::CanvasChange;
 use crate::canvas::graph::NodeIdentity;
 use crate::engine::fetched::Fetched;
 use crate::engine::page::pages::PageKey;
-use crate::engine::record::{
-    self, Control, Details, Plan, Refs, Remainder, StepResult, UndoneParts,
-};
+use crate::engine::record::{Control, Details, Plan, Refs, Restarting};
+use crate::engine::remainder::{self, Remainder, UndoneParts};
+use crate::engine::results::{self, StepResult};
 use crate::plan::allowance::pack_to_allow;
 use crate::plan::change::{Change, Effects};
 use crate::plan::choice::Decision;
@@ -126,7 +126,7 @@ pub struct Head {
     pub placed: BTreeMap<usize, Placed>,
     pub overtaken: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub restart: Option<record::Restarting>,
+    pub restart: Option<Restarting>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fetched: BTreeMap<usize, Fetched>,
 }
@@ -247,9 +247,9 @@ impl Head {
                 first_step: canvas.first_step,
                 on_canvas: canvas.on_canvas,
                 records: match canvas.records {
-                    record::Records::Undoable => Records::Undoable,
-                    record::Records::Spent => Records::Spent,
-                    record::Records::Forgotten => Records::Forgotten,
+                    remainder::Records::Undoable => Records::Undoable,
+                    remainder::Records::Spent => Records::Spent,
+                    remainder::Records::Forgotten => Records::Forgotten,
                 },
             }),
             in_the_way: plan.remainder.in_the_way.clone(),
@@ -274,13 +274,13 @@ impl Head {
             failure: life.failure,
             rollback: life.rollback,
         };
-        let canvas = self.canvas.map(|canvas| record::CanvasRemainder {
+        let canvas = self.canvas.map(|canvas| remainder::CanvasRemainder {
             first_step: canvas.first_step,
             on_canvas: canvas.on_canvas,
             records: match canvas.records {
-                Records::Undoable => record::Records::Undoable,
-                Records::Spent => record::Records::Spent,
-                Records::Forgotten => record::Records::Forgotten,
+                Records::Undoable => remainder::Records::Undoable,
+                Records::Spent => remainder::Records::Spent,
+                Records::Forgotten => remainder::Records::Forgotten,
             },
         });
         Plan {
@@ -324,7 +324,7 @@ impl Body {
             pack: pack_to_allow(&self.changes),
             steps: self.steps.iter().map(Step::caption).collect(),
             changes: self.changes,
-            unplanned: record::unplanned(&results),
+            unplanned: results::unplanned(&results),
             warnings: self.warnings,
             parts: self.parts,
             decision: self.decision,
@@ -336,12 +336,12 @@ impl Body {
 
 impl Outcome {
     pub fn of(result: &StepResult) -> Self {
-        let record::Outcome { made, unpacked, answer, error, sequel, unplanned } =
+        let results::Outcome { made, unpacked, answer, error, sequel, unplanned } =
             result.detail.clone();
         let sequel = sequel.map(|sequel| match sequel {
-            record::Sequel::Advice(advice) => Sequel::Advice(advice),
-            record::Sequel::FollowRun { prompt_id } => Sequel::FollowRun(prompt_id),
-            record::Sequel::AwaitRestart => Sequel::AwaitRestart,
+            results::Sequel::Advice(advice) => Sequel::Advice(advice),
+            results::Sequel::FollowRun { prompt_id } => Sequel::FollowRun(prompt_id),
+            results::Sequel::AwaitRestart => Sequel::AwaitRestart,
         });
         Self { ts: result.ts, made, unpacked, answer, error, sequel, unplanned }
     }
@@ -349,15 +349,15 @@ impl Outcome {
     pub fn into_result(self, index: usize) -> StepResult {
         let Self { ts, made, unpacked, answer, error, sequel, unplanned } = self;
         let sequel = sequel.map(|sequel| match sequel {
-            Sequel::Advice(advice) => record::Sequel::Advice(advice),
-            Sequel::FollowRun(prompt_id) => record::Sequel::FollowRun { prompt_id },
-            Sequel::AwaitRestart => record::Sequel::AwaitRestart,
+            Sequel::Advice(advice) => results::Sequel::Advice(advice),
+            Sequel::FollowRun(prompt_id) => results::Sequel::FollowRun { prompt_id },
+            Sequel::AwaitRestart => results::Sequel::AwaitRestart,
         });
         StepResult {
             ts,
             ..StepResult::new(
                 index,
-                record::Outcome { made, unpacked, answer, error, sequel, unplanned },
+                results::Outcome { made, unpacked, answer, error, sequel, unplanned },
             )
         }
     }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::disk::{FACTS, ROWS, Stored, Table};
 use super::format::{Body, Canvas, Head, Life, Outcome, Records, Sequel, Unseen, Written, key};
 use crate::canvas::graph::NodeIdentity;
-use crate::engine::record::UndoneParts;
+use crate::engine::remainder::UndoneParts;
 use crate::plan::change::{Change, HostChange, What};
 use crate::plan::choice::Decision;
 use crate::plan::id::{PlanId, WorkflowHandle};

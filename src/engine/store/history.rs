@@ -13,7 +13,9 @@ use tokio::runtime::Handle;
 
 use super::disk::{Disk, Stored, Trouble};
 use super::format::{self, Body, Head, Unseen, key};
-use crate::engine::record::{Details, Plan, Refs, StepResult, Written};
+use crate::engine::record::{Details, Plan, Refs};
+use crate::engine::remainder::Written;
+use crate::engine::results::StepResult;
 use crate::packs::{Earlier, FileUndo};
 use crate::plan::error::{Error, ErrorKind, Result};
 use crate::plan::id::{PlanId, WorkflowHandle};
@@ -84,10 +86,13 @@ impl History {
         async { writing.await.unwrap_or_else(|cause| Err(trouble(cause.into()))) }
     }
 
-    pub fn add(&self, plan: &Plan, details: Details, actions: &impl Serialize) {
-        self.keep_details(&plan.id, details);
+    /// Gives the details back, as [`Self::details`] would read them.
+    pub fn add(&self, plan: &Plan, details: Details, actions: &impl Serialize) -> Details {
+        let body = Body::of(details);
+        self.disk.put(key::body(&plan.id), &body);
         self.keep_actions(&plan.id, actions);
         self.keep(plan);
+        body.into_details(plan, Vec::new())
     }
 
     pub fn keep_details(&self, id: &PlanId, details: Details) {

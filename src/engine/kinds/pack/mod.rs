@@ -11,7 +11,7 @@ use super::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::Engine;
 use crate::engine::claims::Resource;
 use crate::engine::needs::Need;
-use crate::engine::record::{Outcome, Sequel};
+use crate::engine::results::{Outcome, Sequel};
 use crate::packs::{Answer, PackStep, Request, StepError};
 use crate::plan::change::{HostChange, Scope, What, pack_of};
 use crate::plan::outcome::Failure;

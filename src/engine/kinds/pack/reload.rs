@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::engine::kinds::kind::{Job, Kind, Refusal, Setback, Trial};
 use crate::engine::needs::Need;
 use crate::engine::page::frames::ToPage;
-use crate::engine::record::Outcome;
+use crate::engine::results::Outcome;
 use crate::packs::PackStep;
 use crate::plan::error::Error;
 use crate::plan::outcome::Failure;
