@@ -36,7 +36,12 @@ function canBeRenamed(...sockets: ({ name: string; widget?: unknown } | undefine
 }
 
 /** Links stay on their sockets. A socket that holds one is never removed. */
-export function reshape(vertex: NodeVertex, side: Side, wanted: SocketFact[]): void {
+export function reshape(
+  vertex: NodeVertex,
+  side: Side,
+  wanted: SocketFact[],
+  { inTodaysLanguage = false } = {},
+): void {
   const { graph, node } = vertex;
   if (side === "inputs") for (const { name } of wanted) growRows(vertex, name);
   const slots = (): Slot[] => [...node[side]];
@@ -61,7 +66,7 @@ export function reshape(vertex: NodeVertex, side: Side, wanted: SocketFact[]): v
     }
   });
   wanted.forEach((socket, at) => {
-    dress(node[side][at], socket, isScripted(node));
+    dress(node[side][at], socket, !inTodaysLanguage && !isScripted(node));
   });
   for (const link of moving) {
     const index = order.indexOf(end(link).index);
@@ -76,14 +81,14 @@ function add(node: LGraphNode, side: Side, { name, type = "*", widget }: SocketF
   return node[side].at(-1) as Slot;
 }
 
-function dress(slot: Slot | undefined, socket: SocketFact, hasScript: boolean): void {
+function dress(slot: Slot | undefined, socket: SocketFact, keepsTranslation: boolean): void {
   // An older record knows sockets by name alone.
   if (!slot || socket.type === undefined) return;
   // The frontend makes a reroute stand for the widget that it leads to.
   if (!socket.widget && "widget" in slot && slot.widget) slot.widget = undefined;
   // The frontend's own translation is the right one: ComfyUI's language may have changed since.
   const isTranslated =
-    !hasScript &&
+    keepsTranslation &&
     slot.name === socket.name &&
     !!fieldOf(slot, "localized_name") &&
     !!socket.localized_name;

@@ -1,5 +1,7 @@
 import type { JsonValue } from "../wire.js";
 
+type Fields = Record<string, unknown>;
+
 /** A copy of `value` as JSON would carry it, or nothing if JSON cannot. */
 export function toJson(value: unknown): JsonValue | undefined {
   if (value === undefined || value === null) return null;
@@ -16,11 +18,14 @@ export function toJson(value: unknown): JsonValue | undefined {
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
-  const entries = Object.entries(a);
+  if (Array.isArray(a)) {
+    return Array.isArray(b) && a.length === b.length && a.every((it, at) => sameJson(it, b[at]));
+  }
+  const [keys, left, right] = [Object.keys(a), a as Fields, b as Fields];
   return (
-    Array.isArray(a) === Array.isArray(b) &&
-    entries.length === Object.keys(b).length &&
-    entries.every(([key, value]) => sameJson(value, (b as Record<string, unknown>)[key]))
+    !Array.isArray(b) &&
+    keys.length === Object.keys(b).length &&
+    keys.every((key) => sameJson(left[key], right[key]))
   );
 }
 

@@ -277,5 +277,6 @@ export interface LiteGraphGlobal {
   createNode(type: string): LGraphNode | null;
   LGraph: { new (): LGraph; prototype: LGraph };
   LGraphNode: { new (title: string, type?: string): LGraphNode; prototype: LGraphNode };
+  LGraphCanvas: { _measureText?(text: string, font?: string): number };
   LGraphGroup: new (title?: string) => LGraphGroup;
 }

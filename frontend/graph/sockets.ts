@@ -47,10 +47,11 @@ export function fieldOf(slot: LInput | LOutput, field: Field): unknown {
 
 export function socketFact(slot: LInput | LOutput): SocketFact {
   const fact: SocketFact = { name: String(slot.name ?? "") };
-  for (const field of SOCKET_FIELDS.slice(1)) {
-    const value = toJson(fieldOf(slot, field)) ?? undefined;
-    if (value !== undefined) Object.assign(fact, { [field]: value });
-  }
+  let at = 0;
+  eachField(slot, (held) => {
+    const [field, value] = [SOCKET_FIELDS[at++], toJson(held)];
+    if (field && field !== "name" && value != null) fact[field] = value;
+  });
   if ("widget" in slot && slot.widget) fact.widget = slot.widget.name;
   alsoCall(slot, fact.name);
   return fact;

@@ -3,11 +3,13 @@
 import { api, app } from "../comfy.js";
 import { intercept } from "./intercept.js";
 import { actCount, isDragging } from "./person.js";
-import { watchPacks } from "./timers.js";
+import { holdFrames, releaseFrames, watchPacks } from "./timers.js";
 import { loadCount } from "./workflow.js";
 
 /** Scripts also run where Duddy cannot see it, so this stays as short as a trip to the server. */
 const LONGEST_MS = 150;
+/** Drawing runs scripts too, and a large graph's frames would each keep the steps waiting. */
+const UNDRAWN_MS = 50;
 
 let events = 0;
 const count = () => {
@@ -26,9 +28,14 @@ export function watchStillness(): () => boolean {
   api.socket?.addEventListener("message", count);
   const [began, before, havePacksRun] = [performance.now(), counts(), watchPacks()];
   const wasDragging = isDragging();
-  return () =>
-    !havePacksRun() &&
-    !wasDragging &&
-    performance.now() - began < LONGEST_MS &&
-    counts() === before;
+  if (!wasDragging) holdFrames(UNDRAWN_MS);
+  return () => {
+    releaseFrames();
+    return (
+      !havePacksRun() &&
+      !wasDragging &&
+      performance.now() - began < LONGEST_MS &&
+      counts() === before
+    );
+  };
 }

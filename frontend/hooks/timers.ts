@@ -29,6 +29,8 @@ const MOST_WATCHED = 50;
 
 const timers = new Map<string, Timer>();
 const requests = new Set<{ origin: Error; serial: number; answered: Promise<unknown> }>();
+let hold: number | undefined;
+const heldFrames = new Map<number, (time: number) => void>();
 let serial = 0;
 /** While they are watched: where the timers and requests come from that have ended. */
 let ended: Error[] | undefined;
@@ -74,14 +76,40 @@ window.requestAnimationFrame = (callback) => {
     noteEnd(origin);
     callback(time);
   };
-  const id = requestAnimationFrame(run);
+  const id = requestAnimationFrame((time) =>
+    hold === undefined ? run(time) : heldFrames.set(id, run),
+  );
   timers.set(`frame ${id}`, { origin, serial: ++serial, due: 0, repeats: false, run });
   return id;
 };
 window.cancelAnimationFrame = (id) => {
   timers.delete(`frame ${id}`);
+  heldFrames.delete(id);
   cancelAnimationFrame(id);
 };
+
+/** Nothing is drawn until `releaseFrames`, or this time is over. A frame comes between any two holds. */
+export function holdFrames(milliseconds: number): void {
+  if (heldFrames.size === 0) hold ??= setTimeout(releaseFrames, milliseconds);
+}
+
+export function releaseFrames(): void {
+  if (hold === undefined) return;
+  clearTimeout(hold);
+  hold = undefined;
+  requestAnimationFrame((time) => {
+    for (const run of heldFrames.values()) runReporting(() => run(time));
+  });
+}
+
+/** One callback that throws must not end the loops of the others. */
+function runReporting(callback: () => void): void {
+  try {
+    callback();
+  } catch (error) {
+    reportError(error);
+  }
+}
 
 function noteRequest(send: () => Promise<Response>): Promise<Response> {
   const response = send();

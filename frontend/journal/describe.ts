@@ -55,8 +55,9 @@ class Describer {
   }
 
   #node(graph: LGraph, change: NodeChange): CanvasChange[] {
+    if (change.made ? change.removed : !change.removed && factChanges(change).length === 0)
+      return [];
     const node = labelOfChange(graph, change);
-    if (change.made && change.removed) return [];
     if (change.removed) return [{ kind: "delete_node", node }];
     if (change.made) return [ghostOf(node, change)];
     const facts = factChanges(change).flatMap(

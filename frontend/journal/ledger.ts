@@ -239,10 +239,13 @@ function nodeChange(graph: string, before?: Sighting, after?: Sighting): NodeCha
   const removed = after ? undefined : before?.vertex.node && remains.get(before.vertex.node);
   if (!latest || (!after && !removed)) return undefined;
   const facts: NodeChange["facts"] = {};
-  for (const key of new Set([...(before?.facts.keys() ?? []), ...(after?.facts.keys() ?? [])])) {
-    const [old, left] = [before?.facts.get(key), after?.facts.get(key)];
+  before?.facts.forEach((old, key) => {
+    const left = after?.facts.get(key);
     if (!sameJson(old, left)) facts[key] = { old, new: left };
-  }
+  });
+  after?.facts.forEach((left, key) => {
+    if (!before?.facts.has(key)) facts[key] = { old: undefined, new: left };
+  });
   if (before && after && Object.keys(facts).length === 0) return undefined;
   const { vertex, birth, type, title } = latest;
   return {

@@ -2,8 +2,8 @@
 
 import { app } from "../comfy.js";
 import { graphAt, graphKey } from "../graph/vertex.js";
+import { endBatch } from "../hooks/batch.js";
 import { exclusively } from "../hooks/exclusive.js";
-import { catchUpOrdering } from "../hooks/ordering.js";
 import { Pacer } from "../hooks/pacer.js";
 import { actCount, dragEnd, isDragging } from "../hooks/person.js";
 import { finishTimers, sleep } from "../hooks/timers.js";
@@ -104,7 +104,7 @@ export class Run {
     } catch (error) {
       return { answer: "failed", failure: failureOf(error) };
     } finally {
-      catchUpOrdering();
+      endBatch();
     }
   }
 
@@ -138,8 +138,8 @@ export class Run {
       this.stepsInEntry += steps.length;
       if (steps.length > 0) {
         this.#record.at = Date.now();
-        saveRecord(this.#id);
         report(steps.map((step) => step.result));
+        saveRecord(this.#id);
       }
       showEdits();
       this.#follower.show(steps.flatMap((step) => step.nodes));

@@ -8,8 +8,8 @@ import { messageOf } from "../errors.js";
 import { blameStep } from "../faults.js";
 import { sameJson } from "../graph/json.js";
 import { graphKey, keyOf, vertexAt } from "../graph/vertex.js";
+import { inBatch } from "../hooks/batch.js";
 import { birthAt } from "../hooks/births.js";
-import { withoutOrdering } from "../hooks/ordering.js";
 import { actCount } from "../hooks/person.js";
 import { runClock } from "../hooks/seeds.js";
 import { answersAwaited, sleep, timerMark } from "../hooks/timers.js";
@@ -119,7 +119,7 @@ export class Slice {
   #make(planned: Planned, next: Planned | undefined, { step, changes }: Done): Made {
     const { plan, mayBeOverwritten, carefulUntil, isOver } = this.#terms;
     checkExpectations(planned.expects, plan);
-    withoutOrdering(() => {
+    inBatch(() => {
       for (const op of planned.ops) applyOp(op, step);
     });
     const direct = this.#journal.glance();

@@ -5,7 +5,7 @@
 // adds during a plan are folded into one afterwards.
 
 import { app, type ChangeTracker, tracker } from "../comfy.js";
-import { catchUpOrdering } from "../hooks/ordering.js";
+import { endBatch } from "../hooks/batch.js";
 
 interface Entry {
   owner: string;
@@ -63,7 +63,7 @@ export function commitEdits(): void {
   if (!entry?.uncommitted) return;
   const { tracker: history, start, below } = entry;
   entry.uncommitted = false;
-  catchUpOrdering();
+  endBatch();
   // A tab that the person left has captured its own graph.
   if (history === tracker()) capture(history);
   const queue = history.undoQueue;

@@ -8,7 +8,7 @@ import type { LGraph } from "../comfy.js";
 import type { Manner } from "../edit/links.js";
 import { sameEnds } from "../graph/links.js";
 import { graphAt, labelOf } from "../graph/vertex.js";
-import { withoutOrdering } from "../hooks/ordering.js";
+import { inBatch } from "../hooks/batch.js";
 import { beforeFirstAct } from "../hooks/person.js";
 import { type Changes, isEmpty, type NetChanges } from "../journal/changes.js";
 import { type FactKey, sameFact } from "../journal/facts.js";
@@ -107,7 +107,7 @@ class Undoing {
   async #carryOut(verdict: Verdict, manner: Manner): ReturnType<Breaks["take"]> {
     settleHandiwork();
     for (const edit of editsFor(verdict, manner, (vertex) => this.journal.watch(vertex))) {
-      withoutOrdering(() => attempt(edit));
+      inBatch(() => attempt(edit));
       if (!this.#breaks?.isDue()) continue;
       // All that the undo has caused must be seen before the person adds to it.
       const sweep = () => this.#note(this.journal.sweep());

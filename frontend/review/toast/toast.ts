@@ -41,6 +41,7 @@ export class Toast {
   #elsewhere: { plans: Elsewhere[]; notice: Notice | undefined } | undefined;
   #collapsed = false;
   #fading: number | undefined;
+  #frame: number | undefined;
 
   constructor(link: Link, plans: Plans) {
     this.#link = link;
@@ -57,7 +58,8 @@ export class Toast {
       const isOutcome = plan === this.#queue.front && !isUnfinished(plan);
       if (plan.progress.state !== was || isOutcome) this.#announce(plan);
       if (isOutcome && plan.progress.state !== was && followsNext(plan)) this.#guard.close();
-      this.#render();
+      if (isProposed(plan) || !isUnfinished(plan)) this.#render();
+      else this.#renderSoon();
     });
     plans.onShift((plan) => plan === this.#queue.front && this.#guard.close());
     link.on("elsewhere", (frame) => this.#showElsewhere(frame.plans));
@@ -177,7 +179,14 @@ export class Toast {
     this.#announcer.textContent = `Duddy: ${stateText(plan)}. ${counts}`;
   }
 
+  /** A plan under way changes many times between two frames. */
+  #renderSoon(): void {
+    this.#frame ??= requestAnimationFrame(() => this.#render());
+  }
+
   #render(): void {
+    if (this.#frame !== undefined) cancelAnimationFrame(this.#frame);
+    this.#frame = undefined;
     const hadFocus = this.#element.contains(document.activeElement);
     const plan = this.#notice ? undefined : this.#queue.front;
     if (plan !== this.#card?.plan || plan?.review !== this.#card?.review) this.#change(plan);

@@ -82,12 +82,8 @@ export function finish(
   const { node } = vertex;
   step.noteLoading(path);
   for (const [side, wanted] of Object.entries(sockets ?? {}) as [Side, SocketFact[]][]) {
-    if (!sameJson(node[side].map(socketFact), wanted)) reshape(vertex, side, wanted);
-    // Unlike those of an undo, these are in the language of the moment.
-    for (const [at, slot] of node[side].entries()) {
-      const { name, localized_name } = wanted[at] ?? {};
-      if (localized_name && slot.name === name) Object.assign(slot, { localized_name });
-    }
+    if (sameJson(node[side].map(socketFact), wanted)) continue;
+    reshape(vertex, side, wanted, { inTodaysLanguage: true });
   }
   for (const { link } of inputsOf(vertex)) if (link) link.type = savedTypes.get(link) ?? link.type;
   if (size && !isScripted(node) && !sameProperty(size, node.size)) node.setSize([...size]);
