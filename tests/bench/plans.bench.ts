@@ -53,7 +53,7 @@ async function finish(mcp: Mcp, begun: Awaited<ReturnType<Mcp["ok"]>>): Promise<
 async function rest({ page }: Tab): Promise<void> {
   await page.waitForTimeout(1200);
   await page.requestGC();
-  await page.evaluate(() => new Promise((idle) => requestIdleCallback(idle, { timeout: 5000 })));
+  await page.evaluate(() => new Promise((idle) => requestIdleCallback(idle, { timeout: 500 })));
 }
 
 test("200 and 2,000 instant steps", async ({ tab, mcp }) => {

@@ -4,8 +4,8 @@ import { launchOptions } from "./support/chromium.js";
 export default defineConfig({
   outputDir: "../../target/browser-tests",
   // One ComfyUI and one booted page serve all the tests of a file that ask for the same set-up.
-  // A second worker fills the time in which the first waits.
-  workers: 2,
+  // A test waits for a third of its time, so three workers fill two cores.
+  workers: 3,
   timeout: 120_000,
   expect: { timeout: 15_000 },
   forbidOnly: Boolean(process.env.CI),
