@@ -18,7 +18,7 @@ export const SOCKET_FIELDS = [
   "removable",
 ] as const;
 
-/** The same fields one by one, which is several times as quick as by a variable name. */
+/** The same fields in the same order, one by one, which is several times as quick as by a variable name. */
 export function eachField(slot: LInput | LOutput, note: (value: unknown) => void): void {
   const fields = slot as Partial<Record<Field, unknown>>;
   note(fields.name);

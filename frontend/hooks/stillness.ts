@@ -7,9 +7,7 @@ import { holdFrames, releaseFrames, watchPacks } from "./timers.js";
 import { loadCount } from "./workflow.js";
 
 /** Scripts also run where Duddy cannot see it, so this stays as short as a trip to the server. */
-const LONGEST_MS = 150;
-/** Drawing runs scripts too, and a large graph's frames would each keep the steps waiting. */
-const UNDRAWN_MS = 50;
+const LONGEST_MS = 50;
 
 let events = 0;
 const count = () => {
@@ -27,15 +25,13 @@ export function watchStillness(): () => boolean {
   // A pack's own messages reach its script by no method that could be intercepted.
   api.socket?.addEventListener("message", count);
   const [began, before, havePacksRun] = [performance.now(), counts(), watchPacks()];
+  // Drawing runs scripts too, and each frame of a large graph would keep the steps waiting.
   const wasDragging = isDragging();
-  if (!wasDragging) holdFrames(UNDRAWN_MS);
-  return () => {
-    releaseFrames();
-    return (
-      !havePacksRun() &&
-      !wasDragging &&
-      performance.now() - began < LONGEST_MS &&
-      counts() === before
-    );
-  };
+  if (!wasDragging) holdFrames(LONGEST_MS);
+  return () =>
+    releaseFrames() &&
+    !havePacksRun() &&
+    !wasDragging &&
+    performance.now() - began < LONGEST_MS &&
+    counts() === before;
 }

@@ -76,8 +76,9 @@ window.requestAnimationFrame = (callback) => {
     noteEnd(origin);
     callback(time);
   };
+  // One that comes after a hold must not overtake those that were held.
   const id = requestAnimationFrame((time) =>
-    hold === undefined ? run(time) : heldFrames.set(id, run),
+    hold === undefined && heldFrames.size === 0 ? run(time) : heldFrames.set(id, run),
   );
   timers.set(`frame ${id}`, { origin, serial: ++serial, due: 0, repeats: false, run });
   return id;
@@ -93,13 +94,16 @@ export function holdFrames(milliseconds: number): void {
   if (heldFrames.size === 0) hold ??= setTimeout(releaseFrames, milliseconds);
 }
 
-export function releaseFrames(): void {
-  if (hold === undefined) return;
+/** Says whether they were still held. */
+export function releaseFrames(): boolean {
+  if (hold === undefined) return false;
   clearTimeout(hold);
   hold = undefined;
   requestAnimationFrame((time) => {
+    if (hold !== undefined) return;
     for (const run of heldFrames.values()) runReporting(() => run(time));
   });
+  return true;
 }
 
 /** One callback that throws must not end the loops of the others. */

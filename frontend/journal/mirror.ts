@@ -29,9 +29,9 @@ export function catchUpSinceRead(): void {
 }
 
 /** `since` is the revision that the server has. */
-export function readCanvas(since: number | null): CanvasUpdate {
+export function readCanvas(since: number | null, isForSteps: boolean): CanvasUpdate {
   catchUp();
-  hasBeenStill = watchStillness();
+  if (isForSteps) hasBeenStill = watchStillness();
   const earlier = since === revision ? told : new Map<string, Told>();
   const all: { vertex: Vertex; prefix: string; sighting?: Sighting; known?: Told }[] = [];
   walk(app.rootGraph, (vertex, prefix) => {

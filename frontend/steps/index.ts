@@ -103,11 +103,11 @@ function onWorkflow(handle: WorkflowHandle, act: () => Reply | Promise<Reply>): 
 }
 
 function answerRequests(link: Link, gate: Gate, stock: Stock): void {
-  link.answer("read_canvas", async ({ since }) => {
+  link.answer("read_canvas", async ({ since, for_steps }) => {
     return exclusively(async () => ({
       answer: "canvas",
       workflow: await loadedWorkflow(),
-      update: readCanvas(since),
+      update: readCanvas(since, for_steps),
     }));
   });
 

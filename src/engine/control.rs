@@ -43,6 +43,11 @@ impl Engine {
     /// The same for a request that is small itself, and so holds no permit for large work.
     pub async fn follow(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
         self.settle(id, patience).await?;
+        self.view(id).await
+    }
+
+    /// For a request that is small itself.
+    pub async fn view(&self, id: &PlanId) -> Result<PlanView> {
         let _permit = self.permit_for(id).await;
         self.lasting_view(id).await
     }
@@ -125,7 +130,7 @@ impl Engine {
     pub async fn abort(&self, id: &PlanId, reason: Option<String>) -> Result<PlanView> {
         self.stop(id, reason)?;
         self.wait(id, LONGEST_WAIT, |_| false).await;
-        self.lasting_view(id).await
+        self.view(id).await
     }
 
     /// Lets one more step of a plan at the pace `step` go, and returns that step's index. Asking

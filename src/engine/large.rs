@@ -33,8 +33,8 @@ impl LargeWork {
 }
 
 impl Engine {
-    /// For work that reads a plan's details from history. A small plan needs none.
-    pub(super) async fn permit_for(&self, id: &PlanId) -> Option<Permit> {
+    /// For work that reads a plan's details, or undoes it. A small plan needs none.
+    pub async fn permit_for(&self, id: &PlanId) -> Option<Permit> {
         match self.shared.read(|state| state.history.is_large(id)) {
             true => Some(self.large_work.permit().await),
             false => None,

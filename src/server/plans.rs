@@ -75,7 +75,7 @@ pub async fn stage(
 }
 
 pub async fn view(Extension(caller): Who, Path(id): Id) -> Viewed {
-    caller.answer(caller.engine_as("duddy_plan_status")?.plan(&id)?)
+    caller.answer(caller.engine_as("duddy_plan_status")?.view(&id).await?)
 }
 
 pub async fn list(Extension(caller): Who, Query(query): Query<Arguments>) -> Result<Data<Value>> {
@@ -95,14 +95,14 @@ pub async fn approve(Extension(caller): Who, Path(id): Id, body: Result<Body>) -
         return Err(ErrorKind::Forbidden.because(cause));
     }
     caller.engine.approve(&id, &Token::presented(body["token"].as_str().unwrap_or_default()))?;
-    caller.answer(caller.engine.plan(&id)?)
+    caller.answer(caller.engine.view(&id).await?)
 }
 
 pub async fn reject(Extension(caller): Who, Path(id): Id, Body(body): Body<Reasoned>) -> Viewed {
     let engine = caller.engine_as("duddy_abort_plan")?;
     caller.check_may_end(&id)?;
     engine.reject(&id, body.reason)?;
-    caller.answer(engine.plan(&id)?)
+    caller.answer(engine.view(&id).await?)
 }
 
 pub async fn abort(Extension(caller): Who, Path(id): Id, Body(body): Body<Reasoned>) -> Viewed {
@@ -125,5 +125,6 @@ pub async fn step(
 
 pub async fn rollback(Extension(caller): Who, Path(id): Id) -> Viewed {
     let engine = caller.engine_as("duddy_rollback_plan")?;
+    let _permit = engine.permit_for(&id).await;
     caller.answer(engine.propose(engine.rollback_proposal(&id)?, &caller.policy).await?)
 }

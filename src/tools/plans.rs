@@ -238,7 +238,9 @@ impl Call for RollbackPlan {
     const NATURE: Nature = Nature::Changes;
 
     async fn run(self, caller: &Caller) -> Result<Output> {
-        let proposal = caller.engine.rollback_proposal(&PlanId::new(self.plan_id))?;
+        let id = PlanId::new(self.plan_id);
+        let _permit = caller.engine.permit_for(&id).await;
+        let proposal = caller.engine.rollback_proposal(&id)?;
         Ok(report(caller.submit(proposal).await?, 0))
     }
 }

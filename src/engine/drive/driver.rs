@@ -27,7 +27,7 @@ pub struct Driver {
     pub(super) on_page: Vec<bool>,
     /// Then its steps stay in history, and are in memory only while it moves.
     pub(super) is_large: bool,
-    /// Held by a large plan until it first waits.
+    /// Held by a large plan until it is set down.
     permit: Option<Permit>,
     /// Absent if the plan does not touch the canvas.
     pub place: Option<(PageKey, WorkflowHandle)>,
@@ -42,7 +42,8 @@ pub struct Driver {
 
 impl Driver {
     /// `None` if the plan has ended.
-    pub fn take_up(engine: Engine, id: PlanId, permit: Option<Permit>) -> Result<Option<Self>> {
+    pub async fn take_up(engine: Engine, id: PlanId) -> Result<Option<Self>> {
+        let permit = permit(&engine, &id).await;
         engine.clone().shared.edit(|state| {
             if !state.plan(&id).is_ok_and(|plan| !plan.state().has_ended()) {
                 return Ok(None);
@@ -78,7 +79,8 @@ impl Driver {
         self.permit = None;
     }
 
-    pub(super) fn pick_up(&mut self) -> Result<()> {
+    pub(super) async fn pick_up(&mut self) -> Result<()> {
+        self.permit = permit(&self.engine, &self.id).await;
         self.actions = self.engine.shared.edit(|state| {
             state.take_up(&self.id)?;
             state.history.actions(&self.id)
@@ -107,4 +109,10 @@ impl Driver {
     pub fn take_back_unapplied(&self) -> Result<usize> {
         self.update(|plan| plan.machine.handle(&Event::Return).map(|()| plan.cursor()))
     }
+}
+
+/// A plan that needed no approval takes none: its proposer may hold one, and be waiting for it.
+async fn permit(engine: &Engine, id: &PlanId) -> Option<Permit> {
+    let is_gated = engine.shared.read(|state| state.plan(id).is_ok_and(|plan| plan.gated));
+    if is_gated { engine.permit_for(id).await } else { None }
 }

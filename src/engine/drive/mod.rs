@@ -47,10 +47,7 @@ async fn drive(engine: Engine, id: PlanId) -> Result<()> {
     let due = |plan: &Plan| (plan.state() != PlanState::Proposed).then_some(plan.cursor());
     loop {
         waiting::await_decision(&engine, &id).await;
-        // A plan that did not wait goes on under the permit of the request that proposed it.
-        let has_waited = engine.shared.read(|state| state.plan(&id).is_ok_and(|plan| plan.gated));
-        let permit = if has_waited { engine.permit_for(&id).await } else { None };
-        let Some(mut driver) = Driver::take_up(engine.clone(), id.clone(), permit)? else {
+        let Some(mut driver) = Driver::take_up(engine.clone(), id.clone()).await? else {
             return Ok(());
         };
         while let Some(cursor) = driver.look(due).flatten() {

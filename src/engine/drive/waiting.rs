@@ -63,7 +63,7 @@ impl Driver {
         }
         self.set_down();
         let cleared = self.await_clearance(on_page, obstacle).await;
-        self.pick_up()?;
+        self.pick_up().await?;
         cleared
     }
 

@@ -345,6 +345,8 @@ pub enum Request<'a> {
         /// The revision that the server has.
         #[ts(type = "number | null")]
         since: Option<u64>,
+        /// Whether a plan's steps may follow in a moment.
+        for_steps: bool,
     },
     /// What a run would send. Answered by `prompt`.
     ReadPrompt { workflow: &'a WorkflowHandle },

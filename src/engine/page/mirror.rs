@@ -18,9 +18,19 @@ const SPECIMEN_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Engine {
     pub async fn read_canvas(&self, page: &PageKey) -> Result<Sight> {
+        self.update_mirror(page, false).await
+    }
+
+    /// The page then draws nothing for a moment, so that the steps find what was read.
+    pub(in crate::engine) async fn read_canvas_for_steps(&self, page: &PageKey) -> Result<Sight> {
+        self.update_mirror(page, true).await
+    }
+
+    async fn update_mirror(&self, page: &PageKey, for_steps: bool) -> Result<Sight> {
         let Mirror { revision: since, canvas: earlier, .. } =
             self.with_mirror(page, |it| it.clone());
-        let call = self.shared.edit(|state| state.pages.call(page, Request::ReadCanvas { since }));
+        let request = Request::ReadCanvas { since, for_steps };
+        let call = self.shared.edit(|state| state.pages.call(page, request));
         let (workflow, update) = match call.reply(READ_PATIENCE).await? {
             Reply::Canvas { workflow, update } => (workflow, update),
             other => return Err(other.into_error()),

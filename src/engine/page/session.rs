@@ -168,6 +168,7 @@ impl Session {
     fn answer_undo(&self, id: PlanId, undo: impl Future<Output = Result<()>> + Send + 'static) {
         let (engine, outbox) = (self.engine.clone(), self.outbox.clone());
         tokio::spawn(async move {
+            let _permit = engine.permit_for(&id).await;
             let progress = || engine.shared.read(|it| it.plan(&id).map(Plan::progress));
             match undo.await.and_then(|()| progress()) {
                 Ok(progress) => outbox.send(&ToPage::Progress { progress }),

@@ -90,7 +90,7 @@ impl Engine {
         self.shared.read(check_room)?;
 
         let sight = match &page {
-            Ok(Some(page)) => Some(self.read_canvas(page).await?),
+            Ok(Some(page)) => Some(self.read_canvas_for_steps(page).await?),
             Ok(None) => None,
             Err(error) if parsed.problems.is_empty() => return Err(error.clone()),
             Err(_) => return Err(Error::invalid_steps(parsed.problems)),
