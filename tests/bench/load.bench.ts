@@ -81,10 +81,11 @@ const search = (mcp: Mcp, query: string) => mcp.call("node_pack", { action: "sea
 const post = (comfy: Comfy, ...steps: object[]) =>
   comfy.post("/duddy/plan", { title: "Load", steps });
 
-async function apply(mcp: Mcp, tab: Tab, change: object): Promise<void> {
-  const plan = await mcp.ok("node_pack", { ...change });
+async function apply(mcp: Mcp, tab: Tab, change: object, tool = "node_pack") {
+  const plan = await mcp.ok(tool, { ...change });
   await button(tab, "Approve").click({ timeout: 60_000 });
   expect((await ended(mcp, plan)).state).toBe("done");
+  return plan.plan_id;
 }
 
 const AT_A_LIMIT: Record<string, Load> = {
@@ -97,6 +98,11 @@ const AT_A_LIMIT: Record<string, Load> = {
   "a file of 8 MB, rewritten": ({ comfy, mcp, tab }) => {
     comfy.write("custom_nodes/load/c.py", lines(8e6, "old"));
     return apply(mcp, tab, write("load/c.py", lines(8e6, "new")));
+  },
+  "the same, and its rollback": async ({ comfy, mcp, tab }) => {
+    comfy.write("custom_nodes/load/g.py", lines(8e6, "old"));
+    const plan_id = await apply(mcp, tab, write("load/g.py", lines(8e6, "new")));
+    await apply(mcp, tab, { plan_id }, "duddy_rollback_plan");
   },
   "a patch of two such files": ({ comfy, mcp, tab }) => {
     const files = ["load/d.py", "load/e.py"];

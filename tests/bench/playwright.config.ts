@@ -1,7 +1,7 @@
 import { defineConfig } from "@playwright/test";
-import browserTests from "../browser/playwright.config.js";
+import { common } from "../browser/playwright.config.js";
 
-export default defineConfig(browserTests, {
+export default defineConfig(common, {
   testDir: ".",
   testMatch: "*.bench.ts",
   workers: 1,

@@ -12,6 +12,8 @@ import { median, milliseconds, report, statusMb } from "./figures.js";
 
 const PLANS = 10_000;
 const IDLE_S = 30;
+/** Longer than the server waits before it tidies up. */
+const REST_MS = 4000;
 
 // The MCP SDK leaves a listener behind for each call until it is collected, and Node warns of each.
 setMaxListeners(0);
@@ -100,6 +102,8 @@ test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
   report("resident with the catalog, MB", statusMb(pid, "VmRSS"));
 
   const { refs } = await mcp.ok("duddy_plan_workflow", { ...TEXT_TO_IMAGE, pace: "instant" });
+  // Without a GPU, drawing after each plan would take most of the time.
+  await tab.page.evaluate("app.canvas.pause_rendering = true");
   for (let n = 0; n < PLANS; n++) {
     const steps = [
       step("set_widget", { node_id: refs.sampler, widget: "steps", value: 1 + (n % 50) }),
@@ -112,10 +116,11 @@ test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
     expect(plan.state).toBe("done");
     for (const frames of [tab.sent, tab.received]) frames.length = 0;
   }
+  await tab.page.evaluate("app.canvas.pause_rendering = false");
+  await sleep(REST_MS);
   report(`resident after ${PLANS} plans, MB`, statusMb(pid, "VmRSS"));
   report("plans in history", (await comfy.get("/duddy/health")).json.data.plans.stored);
 
-  await sleep(2000);
   const before = cpuMs(pid);
   await sleep(IDLE_S * 1000);
   report(`CPU in ${IDLE_S} idle seconds with a page open, ms`, cpuMs(pid) - before);

@@ -61,8 +61,7 @@ for (const [number, fault] of ["kill the server", "drop the socket", "reload the
   }) => {
     test.setTimeout(900_000);
     await stage.closeTabs();
-    const tab = await openTab();
-    const wire = await FaultyWire.into(tab);
+    const { tab, wire } = await FaultyWire.toNewTab(openTab);
     await tab.reset();
     await isConnected(comfy);
     const { refs } = await mcp.ok("duddy_plan_workflow", {

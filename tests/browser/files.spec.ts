@@ -206,6 +206,10 @@ test("a saved workflow is read, imported and opened, and unsaved work stays", as
   });
   expect([imported.state, await board.nodeCount()]).toEqual(["done", 4]);
 
+  comfy.write("user/default/workflows/cut.json");
+  const cut = await mcp.call("duddy_import_workflow", { file: "workflows/cut.json" });
+  expect(cut.text).toContain("is empty");
+
   await board.build(opening("width"));
   expect(await board.inputs(source)).toMatchObject({ width: 96, height: 96 });
   await board.undo(plan);

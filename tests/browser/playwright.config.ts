@@ -1,9 +1,26 @@
 import { defineConfig } from "@playwright/test";
 import { launchOptions } from "./support/chromium.js";
 
-export default defineConfig({
+/**
+ * Booting a page costs more than most specs do, so the files of a lane share one. They run in one
+ * worker and in the order of their names, and must put back the settings that they change.
+ */
+const LANES = {
+  canvas: [
+    ...["conformance", "groups", "import", "layout", "precheck", "preview", "property", "run-step"],
+    ...["scripted", "secrets", "selection-read", "selection-write", "steps", "sweep", "undo"],
+    "unplanned",
+  ],
+  review: [
+    ...["every-type", "model", "parts", "parts-scripted", "remainder", "reviewing"],
+    ...["selection-pages", "toast"],
+  ],
+};
+
+const specs = (names: string[]) => names.map((name) => `${name}.spec.ts`);
+
+export const common = defineConfig({
   outputDir: "../../target/browser-tests",
-  // One ComfyUI and one booted page serve all the tests of a file that ask for the same set-up.
   // A test waits for a third of its time, so three workers fill two cores.
   workers: 3,
   timeout: 120_000,
@@ -11,4 +28,12 @@ export default defineConfig({
   forbidOnly: Boolean(process.env.CI),
   reporter: "list",
   use: { launchOptions: launchOptions() },
+});
+
+export default defineConfig<object, { slowScreen: boolean }>(common, {
+  use: { slowScreen: true },
+  projects: [
+    ...Object.entries(LANES).map(([name, all]) => ({ name, testMatch: specs(all), workers: 1 })),
+    { testIgnore: specs(Object.values(LANES).flat()) },
+  ],
 });

@@ -54,8 +54,7 @@ test.describe("in manual mode", () => {
   });
 
   test("a socket lost at Approve, or at the end, loses neither", async ({ mcp, openTab }) => {
-    const tab = await openTab();
-    const wire = await FaultyWire.into(tab);
+    const { tab, wire } = await FaultyWire.toNewTab(openTab);
     await tab.reset();
     const [{ page_id: page }] = wire.delivered.filter(({ type }) => type === "registered");
     const moments: Record<string, (frame: Frame) => boolean> = {
@@ -82,8 +81,7 @@ test.describe("in manual mode", () => {
     mcp,
     openTab,
   }) => {
-    const tab = await openTab();
-    const wire = await FaultyWire.into(tab);
+    const { tab, wire } = await FaultyWire.toNewTab(openTab);
     await tab.reset();
     const [{ page_id: page }] = wire.delivered.filter(({ type }) => type === "registered");
     const outcome = async (tool: string, args: Record<string, unknown>) => {

@@ -185,6 +185,46 @@ test("what ComfyUI's news changes just before the first step is not the plan's",
   expect((await board.state()).nodes[board.ids.save].properties.news).toBe("heard");
 });
 
+test("nor is what a script changes as it is drawn just then", async ({ board, page }) => {
+  await board.build(CHAIN);
+  await page.evaluate((id) => {
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (text) {
+      send.call(this, text);
+      if (!String(text).includes('"answer":"canvas"')) return;
+      WebSocket.prototype.send = send;
+      const node = window.app.rootGraph.getNodeById(id);
+      node.onDrawForeground = () => Object.assign(node.properties, { drawn: true });
+      node.setDirtyCanvas(true, true);
+    };
+  }, board.ids.invert);
+  const plan = await board.build([set("source", "width", 128)]);
+  expect(plan.unplanned).toEqual([]);
+  await board.undo(plan);
+  expect((await board.state()).nodes[board.ids.invert].properties.drawn).toBe(true);
+});
+
+test("the canvas is drawn while agents propose without a pause", async ({ board, page }) => {
+  let isDrawn = false;
+  const propose = async () => {
+    while (!isDrawn)
+      await board.mcp.call("duddy_plan_workflow", { title: "Wrong", steps: [remove("nothing")] });
+  };
+  const agents = Promise.all([propose(), propose(), propose()]);
+  const frames = await page.evaluateHandle(() => {
+    const seen = { count: 0 };
+    const frame = () => ++seen.count < 10 && requestAnimationFrame(frame);
+    requestAnimationFrame(frame);
+    return seen;
+  });
+  try {
+    await expect.poll(() => frames.evaluate(({ count }) => count)).toBe(10);
+  } finally {
+    isDrawn = true;
+    await agents;
+  }
+});
+
 test("a trace holds every field that is saved of a socket", () => {
   const seen: unknown[] = [];
   eachField(new Proxy({}, { get: (_, name) => name }) as never, (name) => seen.push(name));

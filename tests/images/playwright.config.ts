@@ -1,4 +1,4 @@
 import { defineConfig } from "@playwright/test";
-import browserTests from "../browser/playwright.config.js";
+import { common } from "../browser/playwright.config.js";
 
-export default defineConfig({ ...browserTests, outputDir: "../../target/images" });
+export default defineConfig({ ...common, outputDir: "../../target/images" });

@@ -25,7 +25,7 @@ interface Fixtures {
   /** The shared tab, on a new blank workflow. Playwright's `page` is its page. */
   tab: Tab;
   /** Boots one more tab, which is closed after the test. */
-  openTab: (url?: string) => Promise<Tab>;
+  openTab: Stage["openTab"];
   mcp: Mcp;
   stdioMcp: Mcp;
 }
@@ -33,11 +33,12 @@ interface Fixtures {
 /** Real ComfyUI can take minutes to start, which does not count against the test that waits. */
 const BOOTING = { timeout: 300_000 };
 
-export const test = base.extend<Fixtures, { stage: Stage }>({
+export const test = base.extend<Fixtures, { stage: Stage; slowScreen: boolean }>({
+  slowScreen: [false, { option: true, scope: "worker" }],
   setup: [{}, { option: true }],
   stage: [
-    async ({ browser }, use) => {
-      const stage = new Stage(browser);
+    async ({ browser, slowScreen }, use) => {
+      const stage = new Stage(browser, slowScreen);
       await use(stage);
       await stage.clear();
     },
@@ -45,7 +46,7 @@ export const test = base.extend<Fixtures, { stage: Stage }>({
   ],
   comfy: [
     async ({ stage, setup }, use, info) => {
-      const comfy = await stage.comfy(setup, info.file);
+      const comfy = await stage.comfy(setup, info.project.name || info.file);
       await use(comfy);
       if (info.status !== info.expectedStatus) {
         await info.attach("console", { path: comfy.write("console.txt", comfy.console) });
@@ -66,7 +67,7 @@ export const test = base.extend<Fixtures, { stage: Stage }>({
     BOOTING,
   ],
   page: ({ tab }, use) => use(tab.page),
-  openTab: ({ stage, comfy: _ }, use) => use((url) => stage.openTab(url)),
+  openTab: ({ stage, comfy: _ }, use) => use(stage.openTab.bind(stage)),
   mcp: async ({ comfy }, use) => {
     const mcp = await Mcp.overHttp(comfy.url, comfy.keyed);
     await use(mcp);

@@ -1,18 +1,22 @@
-import type { Browser, BrowserContext } from "@playwright/test";
+import type { Browser, BrowserContext, Page } from "@playwright/test";
 import { Comfy, type Setup } from "./comfy.js";
+import { slowScreen } from "./screen.js";
 import { Tab } from "./tab.js";
 
 const UNFINISHED = ["proposed", "approved", "applying"];
 
-/** A ComfyUI and a booted tab, kept from test to test of one file while they ask for the same set-up. */
+/** A ComfyUI and a booted tab, kept from test to test of one file or lane while they ask for the same set-up. */
 export class Stage {
   private current?: { key: string; comfy: Comfy; context?: BrowserContext; tab?: Tab };
 
-  constructor(private readonly browser: Browser) {}
+  constructor(
+    private readonly browser: Browser,
+    private readonly isScreenSlow: boolean,
+  ) {}
 
-  /** Workers take files in no fixed order, so no file may find what another has left. */
-  async comfy(setup: Setup, file: string): Promise<Comfy> {
-    const key = JSON.stringify([setup, file]);
+  /** Workers take files in no fixed order, so no `owner` may find what another has left. */
+  async comfy(setup: Setup, owner: string): Promise<Comfy> {
+    const key = JSON.stringify([setup, owner]);
     if (this.current?.key !== key || !this.current.comfy.running) {
       await this.clear();
       this.current = { key, comfy: await Comfy.launch(setup) };
@@ -27,13 +31,17 @@ export class Stage {
     return current.tab;
   }
 
-  async openTab(url?: string): Promise<Tab> {
+  /** `prepare` is given the page before it loads. */
+  async openTab(url?: string, prepare?: (page: Page) => Promise<unknown>): Promise<Tab> {
     const current = this.started();
     current.context ??= await this.browser.newContext({
       viewport: { width: 1440, height: 900 },
       locale: "en-US",
     });
-    return Tab.open(current.context, url ?? current.comfy.url);
+    return Tab.open(current.context, url ?? current.comfy.url, async (page) => {
+      if (this.isScreenSlow) await page.addInitScript(slowScreen);
+      await prepare?.(page);
+    });
   }
 
   async closeTabs(): Promise<void> {

@@ -36,8 +36,13 @@ export class Tab {
     });
   }
 
-  static async open(context: BrowserContext, url: string): Promise<Tab> {
+  static async open(
+    context: BrowserContext,
+    url: string,
+    prepare?: (page: Page) => Promise<unknown>,
+  ): Promise<Tab> {
     const tab = new Tab(await context.newPage());
+    await prepare?.(tab.page);
     if (process.env.DUDDY_LIVE_PAGE) await serveFromSource(tab.page);
     await tab.page.goto(url);
     await tab.booted();

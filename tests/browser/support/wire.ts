@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
-import { expect, type WebSocketRoute } from "@playwright/test";
+import { expect, type Page, type WebSocketRoute } from "@playwright/test";
 import { WebSocket } from "ws";
+import type { Stage } from "./stage.js";
 import type { Tab } from "./tab.js";
 
 type Headers = Record<string, string>;
@@ -54,11 +55,11 @@ export class FaultyWire {
   private trap?: { matches: (frame: Frame) => boolean; sprung: () => void };
   private ends: WebSocketRoute[] = [];
 
-  static async into(tab: Tab): Promise<FaultyWire> {
+  /** Opens a tab whose socket goes through a new wire. */
+  static async toNewTab(openTab: Stage["openTab"]): Promise<{ tab: Tab; wire: FaultyWire }> {
     const wire = new FaultyWire();
-    await tab.page.routeWebSocket(/\/duddy\/ws/, (page) => wire.carry(page));
-    await tab.reload();
-    return wire;
+    const tap = (page: Page) => page.routeWebSocket(/\/duddy\/ws/, (end) => wire.carry(end));
+    return { tab: await openTab(undefined, tap), wire };
   }
 
   /** Resolves when a frame matches, in either direction. That one and all after it are lost. */
