@@ -13,7 +13,7 @@ import { CHECKPOINT, expect, type Mcp, type Tab, test } from "./support/index.js
 import { step, toast } from "./support/plans.js";
 
 async function refused(mcp: Mcp, steps: object[]) {
-  const { json, isError } = await mcp.call("duddy_plan_workflow", { title: "Test", steps });
+  const { json, isError } = await mcp.call("duddy_plan_workflow", { title: "Refused", steps });
   expect([isError, json.kind]).toEqual([true, "invalid_steps"]);
   return json.problems;
 }
@@ -70,7 +70,7 @@ test("three mistakes are three problems with hints, and no toast", async ({ tab,
   ]);
   await mcp.ok("duddy_canvas_state");
   expect(tab.frames("review")).toEqual([]);
-  await expect(toast(tab).filter({ hasText: "Test" })).toHaveCount(0);
+  await expect(toast(tab).filter({ hasText: "Refused" })).toHaveCount(0);
 });
 
 test.describe("the wrong value", () => {
