@@ -164,45 +164,36 @@ test("an input that a script feeds at run time is not called open", async ({ boa
   expect(await saved()).toEqual(before);
 });
 
-test("what ComfyUI's news changes just before the first step is not the plan's", async ({
-  board,
-  page,
-}) => {
-  await board.build(CHAIN);
-  await page.evaluate((id) => {
-    const { send } = WebSocket.prototype;
-    WebSocket.prototype.send = function (text) {
-      send.call(this, text);
-      if (!String(text).includes('"answer":"canvas"')) return;
-      WebSocket.prototype.send = send;
-      window.app.api.dispatchCustomEvent("graphCleared");
-      window.app.rootGraph.getNodeById(id).properties.news = "heard";
+for (const cause of ["ComfyUI's news", "drawing"]) {
+  test(`what ${cause} changes just before the first step is not the plan's`, async ({
+    board,
+    page,
+  }) => {
+    await board.build(CHAIN);
+    const afterTheRead = ([id, cause]: string[]) => {
+      const { send } = WebSocket.prototype;
+      WebSocket.prototype.send = function (text) {
+        send.call(this, text);
+        if (!String(text).includes('"answer":"canvas"')) return;
+        WebSocket.prototype.send = send;
+        const node = window.app.rootGraph.getNodeById(id);
+        const change = () => Object.assign(node.properties, { cause });
+        if (cause === "drawing") {
+          node.onDrawForeground = change;
+          node.setDirtyCanvas(true, true);
+        } else {
+          window.app.api.dispatchCustomEvent("graphCleared");
+          change();
+        }
+      };
     };
-  }, board.ids.save);
-  const plan = await board.build([set("source", "width", 128)]);
-  expect(plan.unplanned).toEqual([]);
-  await board.undo(plan);
-  expect((await board.state()).nodes[board.ids.save].properties.news).toBe("heard");
-});
-
-test("nor is what a script changes as it is drawn just then", async ({ board, page }) => {
-  await board.build(CHAIN);
-  await page.evaluate((id) => {
-    const { send } = WebSocket.prototype;
-    WebSocket.prototype.send = function (text) {
-      send.call(this, text);
-      if (!String(text).includes('"answer":"canvas"')) return;
-      WebSocket.prototype.send = send;
-      const node = window.app.rootGraph.getNodeById(id);
-      node.onDrawForeground = () => Object.assign(node.properties, { drawn: true });
-      node.setDirtyCanvas(true, true);
-    };
-  }, board.ids.invert);
-  const plan = await board.build([set("source", "width", 128)]);
-  expect(plan.unplanned).toEqual([]);
-  await board.undo(plan);
-  expect((await board.state()).nodes[board.ids.invert].properties.drawn).toBe(true);
-});
+    await page.evaluate(afterTheRead, [board.ids.invert, cause]);
+    const plan = await board.build([set("source", "width", 128)]);
+    expect(plan.unplanned).toEqual([]);
+    await board.undo(plan);
+    expect((await board.state()).nodes[board.ids.invert].properties.cause).toBe(cause);
+  });
+}
 
 test("the canvas is drawn while agents propose without a pause", async ({ board, page }) => {
   let isDrawn = false;
