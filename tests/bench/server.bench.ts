@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once, setMaxListeners } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cleanEnv } from "../browser/support/comfy.js";
@@ -48,11 +48,10 @@ const files = {
 };
 test.use({ setup: { catalog: FULL_CATALOG, files } });
 
+/** In ticks of 10 ms. Unlike a sum over its threads, this keeps the time of those that have ended. */
 function cpuMs(pid?: number): number {
-  const threads = readdirSync(`/proc/${pid}/task`);
-  const ran = (id: string) =>
-    Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8"), 10);
-  return threads.reduce((sum, id) => sum + ran(id), 0) / 1e6;
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
+  return (Number(fields[11]) + Number(fields[12])) * 10;
 }
 
 test("added to ComfyUI's start-up", async ({ comfy }) => {
@@ -96,7 +95,7 @@ test("`duddy mcp` from spawn to the tool list", async ({ comfy }) => {
   }
 });
 
-test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
+test("memory", async ({ comfy, mcp, tab }) => {
   const pid = comfy.serverPid();
   await mcp.ok("duddy_search_nodes", { q: "load checkpoint" });
   report("resident with the catalog, MB", statusMb(pid, "VmRSS"));
@@ -119,8 +118,14 @@ test("memory and idle CPU", async ({ comfy, mcp, tab }) => {
   await tab.page.evaluate("app.canvas.pause_rendering = false");
   await sleep(REST_MS);
   report(`resident after ${PLANS} plans, MB`, statusMb(pid, "VmRSS"));
+  report("of that the program's own file, MB", statusMb(pid, "RssFile"));
   report("plans in history", (await comfy.get("/duddy/health")).json.data.plans.stored);
+});
 
+test("idle CPU", async ({ comfy, mcp, tab: _ }) => {
+  const pid = comfy.serverPid();
+  await mcp.ok("duddy_plan_workflow", { ...TEXT_TO_IMAGE, pace: "instant" });
+  await sleep(REST_MS);
   const before = cpuMs(pid);
   await sleep(IDLE_S * 1000);
   report(`CPU in ${IDLE_S} idle seconds with a page open, ms`, cpuMs(pid) - before);
