@@ -30,8 +30,7 @@ export const common = defineConfig({
   use: { launchOptions: launchOptions() },
 });
 
-export default defineConfig<object, { slowScreen: boolean }>(common, {
-  use: { slowScreen: true },
+export default defineConfig(common, {
   projects: [
     ...Object.entries(LANES).map(([name, all]) => ({ name, testMatch: specs(all), workers: 1 })),
     { testIgnore: specs(Object.values(LANES).flat()) },

@@ -186,7 +186,7 @@ test("a snapshot is bounded, whatever is selected", async ({ tab, page, mcp }) =
 
 test("a node inside a subgraph is read and written by its path", async ({ tab, page, mcp }) => {
   const [, inner] = await place(tab, ["CheckpointLoaderSimple"], ["TestCounter", { text: "in" }]);
-  const host = await page.evaluate(() => {
+  const host = await page.evaluate(async () => {
     const { rootGraph, canvas } = window.app;
     const feed = window.LiteGraph.createNode("ImageInvert");
     rootGraph.add(feed);
@@ -194,6 +194,8 @@ test("a node inside a subgraph is read and written by its path", async ({ tab, p
     feed.connect(0, counter, "image");
     const { subgraph, node } = rootGraph.convertToSubgraph(new Set([counter]));
     canvas.setGraph(subgraph);
+    // ComfyUI fits the view to it on the next frame, which would move the node from under a click.
+    for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
     return String(node.id);
   });
   const id = `${host}:${inner}`;

@@ -33,12 +33,11 @@ interface Fixtures {
 /** Real ComfyUI can take minutes to start, which does not count against the test that waits. */
 const BOOTING = { timeout: 300_000 };
 
-export const test = base.extend<Fixtures, { stage: Stage; slowScreen: boolean }>({
-  slowScreen: [false, { option: true, scope: "worker" }],
+export const test = base.extend<Fixtures, { stage: Stage }>({
   setup: [{}, { option: true }],
   stage: [
-    async ({ browser, slowScreen }, use) => {
-      const stage = new Stage(browser, slowScreen);
+    async ({ browser }, use) => {
+      const stage = new Stage(browser);
       await use(stage);
       await stage.clear();
     },

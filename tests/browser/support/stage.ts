@@ -1,6 +1,5 @@
 import type { Browser, BrowserContext, Page } from "@playwright/test";
 import { Comfy, type Setup } from "./comfy.js";
-import { slowScreen } from "./screen.js";
 import { Tab } from "./tab.js";
 
 const UNFINISHED = ["proposed", "approved", "applying"];
@@ -9,10 +8,7 @@ const UNFINISHED = ["proposed", "approved", "applying"];
 export class Stage {
   private current?: { key: string; comfy: Comfy; context?: BrowserContext; tab?: Tab };
 
-  constructor(
-    private readonly browser: Browser,
-    private readonly isScreenSlow: boolean,
-  ) {}
+  constructor(private readonly browser: Browser) {}
 
   /** Workers take files in no fixed order, so no `owner` may find what another has left. */
   async comfy(setup: Setup, owner: string): Promise<Comfy> {
@@ -38,10 +34,7 @@ export class Stage {
       viewport: { width: 1440, height: 900 },
       locale: "en-US",
     });
-    return Tab.open(current.context, url ?? current.comfy.url, async (page) => {
-      if (this.isScreenSlow) await page.addInitScript(slowScreen);
-      await prepare?.(page);
-    });
+    return Tab.open(current.context, url ?? current.comfy.url, prepare);
   }
 
   async closeTabs(): Promise<void> {
