@@ -2,6 +2,7 @@
 
 import { maskSecrets } from "./graph/secrets.js";
 import { intercept } from "./hooks/intercept.js";
+import { ownTimeout } from "./hooks/timers.js";
 import { shownWorkflow } from "./hooks/workflow.js";
 import type { Link } from "./link.js";
 import type { FromPage, PlanId } from "./wire.js";
@@ -138,7 +139,7 @@ export function reportFaults(link: Link): void {
     pending.clear();
   };
   onFault = () => {
-    timer ??= window.setTimeout(flush, QUIET_MS);
+    timer ??= ownTimeout(flush, QUIET_MS);
   };
   link.onStatus(onFault);
   link.beforeReply(flush);

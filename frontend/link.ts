@@ -1,6 +1,7 @@
 // The page's socket to the server: connecting, reconnecting, and handing frames to who wants them.
 
 import { messageOf } from "./errors.js";
+import { ownTimeout } from "./hooks/timers.js";
 import { newIdentity, storedIdentity, wasReloaded } from "./identity.js";
 import type {
   Effect,
@@ -220,7 +221,7 @@ export class Link {
     this.#setStatus(refusal ?? { state: "connecting", message: undefined });
     if (refusal?.state === "unpaired") return;
     const delay = Math.min(RETRY_MS.first * 2 ** this.#failures++, RETRY_MS.most);
-    this.#retry = window.setTimeout(() => this.connect(), delay);
+    this.#retry = ownTimeout(() => this.connect(), delay);
   }
 
   async #knock(code?: string): Promise<Pick<Status, "state" | "message" | "kind"> | undefined> {

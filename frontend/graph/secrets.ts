@@ -8,8 +8,6 @@ import { holdsKey, isSecretName, TEXTLESS_TYPE, withoutKeys } from "./secret-pat
 import { isBroadcaster, type NodeVertex, type Vertex, vertexAt, vertexOf } from "./vertex.js";
 import { PRIMITIVE, widgetsOf } from "./widgets.js";
 
-export { isSecretName };
-
 export const REDACTED = "<redacted>";
 
 /** A text this long stays secret wherever it turns up; a shorter one may be a common word. */

@@ -3,6 +3,7 @@
 import { noticeAct, watchHandiwork } from "../journal/handiwork.js";
 import { stopAwaiting } from "../journal/late.js";
 import { yieldHistory } from "../undo/history.js";
+import { ownTimeout } from "./timers.js";
 
 const ACTS = ["pointerdown", "keydown", "beforeinput", "change", "paste", "drop", "beforeunload"];
 const RELEASES = ["pointerup", "pointercancel", "contextmenu", "dragend"];
@@ -62,6 +63,6 @@ export function isDragging(): boolean {
 export function dragEnd(patience: number): Promise<void> {
   return new Promise((resolve) => {
     waiting.push(resolve);
-    setTimeout(resolve, patience);
+    ownTimeout(resolve, patience);
   });
 }

@@ -40,11 +40,9 @@ const { setTimeout, setInterval, clearTimeout, requestAnimationFrame, cancelAnim
 
 function isFromPack({ stack = "" }: Error): boolean {
   const files = stack.match(/https?:\/\/\S+/g) ?? [];
-  const caller = files.find((file) => !/\/duddy\/page\/(hooks\/|steps\/queue)/.test(file));
-  // Packs also serve scripts from routes of their own, so it is ComfyUI's and Duddy's that are known.
-  return (
-    !!caller && (caller.includes("/extensions/") || !/\/assets\/|\/duddy\/page\//.test(caller))
-  );
+  const caller = files.find((file) => !file.includes("/duddy/page/"));
+  // Packs also serve scripts from routes of their own, so it is ComfyUI's that are known.
+  return !!caller && (caller.includes("/extensions/") || !caller.includes("/assets/"));
 }
 
 function watched(set: typeof setTimeout, repeats: boolean): typeof setTimeout {
@@ -189,6 +187,11 @@ export function answersAwaited(since: number): Promise<unknown> | undefined {
   if (open.length === 0) return undefined;
   const answers = Promise.all(open.map(({ answered }) => answered));
   return Promise.race([answers.then(() => sleep(AFTER_REQUEST_MS)), sleep(REQUEST_PATIENCE_MS)]);
+}
+
+/** A timer of Duddy's own. Set while a pack's script is under way, a watched one would pass for the pack's. */
+export function ownTimeout(callback: () => void, milliseconds = 0): number {
+  return setTimeout(callback, milliseconds);
 }
 
 export function sleep(milliseconds: number): Promise<void> {

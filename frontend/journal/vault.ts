@@ -1,5 +1,6 @@
 // Texts that outlast the tab, in IndexedDB. They may hold secrets, and never leave the browser.
 
+import { ownTimeout } from "../hooks/timers.js";
 import type { PlanId } from "../wire.js";
 
 /** For all workflows together. The oldest plans go first; the newest stays, however large. */
@@ -38,7 +39,7 @@ function open(): Promise<IDBDatabase> {
       resolve(request.result);
     };
     request.onerror = () => reject(request.error);
-    setTimeout(() => reject(new Error("IndexedDB does not answer.")), OPEN_PATIENCE_MS);
+    ownTimeout(() => reject(new Error("IndexedDB does not answer.")), OPEN_PATIENCE_MS);
   });
 }
 

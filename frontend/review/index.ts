@@ -1,7 +1,7 @@
 // Everything that the person sees of Duddy: the toast, the preview, the sidebar and the settings.
 
 import type { ComfyCommand, ComfyExtension } from "../comfy.js";
-import type { Link } from "../link.js";
+import { duddyUrl, type Link } from "../link.js";
 import { el } from "./dom.js";
 import { Plans } from "./plans.js";
 import { followGalleries } from "./results/gallery.js";
@@ -30,7 +30,8 @@ const COMMANDS = {
 
 export function showPlans(link: Link): Partial<ComfyExtension> {
   for (const name of STYLESHEETS) {
-    document.head.append(el("link", { rel: "stylesheet", href: import.meta.resolve(`./${name}`) }));
+    const { href } = new URL(`page/review/${name}`, duddyUrl);
+    document.head.append(el("link", { rel: "stylesheet", href }));
   }
   const plans = new Plans(link);
   const toast = new Toast(link, plans);

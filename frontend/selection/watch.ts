@@ -3,6 +3,7 @@
 import { api, app, type LGraphNode, type LWidget } from "../comfy.js";
 import { intercept } from "../hooks/intercept.js";
 import { isDragging } from "../hooks/person.js";
+import { sleep } from "../hooks/timers.js";
 
 const SELECTING = ["select", "deselect", "deselectAll", "selectItems", "setGraph"] as const;
 const PERSON_ACTS = [
@@ -29,12 +30,8 @@ const wrappers = new WeakSet<object>();
 /** Once the running code has finished, and before the page spends time on drawing. */
 const lookAtOnce = afterOne(() => Promise.resolve());
 /** Once every handler of the present event has run. */
-const lookAfterEvent = afterOne(() => pause(0));
-const lookSoon = afterOne(() => pause(REDRAW_LOOK_MS));
-
-function pause(milliseconds: number): Promise<unknown> {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
+const lookAfterEvent = afterOne(() => sleep(0));
+const lookSoon = afterOne(() => sleep(REDRAW_LOOK_MS));
 
 /** Any number of calls during a `wait` come to one look after it. */
 function afterOne(wait: () => Promise<unknown>): () => void {

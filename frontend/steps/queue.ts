@@ -1,7 +1,7 @@
 // Queues the workflow as the Run button does, and listens in on what ComfyUI answers.
 
 import { api, app, type PromptError, type PromptResponse } from "../comfy.js";
-import { isSecretName } from "../graph/secrets.js";
+import { isSecretName } from "../graph/secret-patterns.js";
 import { intercept } from "../hooks/intercept.js";
 import { actCount } from "../hooks/person.js";
 import type { Refusal } from "../wire.js";

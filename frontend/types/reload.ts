@@ -8,7 +8,7 @@ import { copyJson, sameJson } from "../graph/json.js";
 import { exclusively } from "../hooks/exclusive.js";
 import { remember, saveMemory } from "../hooks/memory.js";
 import { dragEnd, isDragging } from "../hooks/person.js";
-import { sleep } from "../hooks/timers.js";
+import { ownTimeout, sleep } from "../hooks/timers.js";
 import { handleOf, loadedWorkflow, setHandle } from "../hooks/workflow.js";
 import { stash, unstash } from "../journal/vault.js";
 import { randomHex } from "../random.js";
@@ -70,7 +70,7 @@ export async function reload(plan: PlanId, step: number, isNeeded: boolean): Pro
     saveMemory();
     // Nothing is lost, so ComfyUI need not ask whether to leave.
     addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true);
-    setTimeout(() => location.reload());
+    ownTimeout(() => location.reload());
     return { answer: "reloading" };
   });
 }

@@ -2,6 +2,7 @@
 
 import { api } from "../comfy.js";
 import { exclusively } from "../hooks/exclusive.js";
+import { ownTimeout } from "../hooks/timers.js";
 import {
   beforeLoad,
   loadCount,
@@ -31,7 +32,7 @@ export class Stock {
     let timer: number | undefined;
     api.addEventListener("graphChanged", () => {
       clearTimeout(timer);
-      timer = window.setTimeout(() => this.takeSoon(), QUIET_MS);
+      timer = ownTimeout(() => this.takeSoon(), QUIET_MS);
     });
     beforeLoad(() => this.takeSoon());
     onRecordsDropped(() => this.takeSoon());

@@ -3,6 +3,7 @@
 
 import { exclusively } from "../../hooks/exclusive.js";
 import { isDragging } from "../../hooks/person.js";
+import { ownTimeout } from "../../hooks/timers.js";
 import { shownWorkflow } from "../../hooks/workflow.js";
 import { catchUp, ledgerRevision } from "../../journal/ledger.js";
 import { isChoosable, isShown, type Plan, type Plans } from "../plans.js";
@@ -35,7 +36,7 @@ export class Watch {
 
   #lookSoon(plan: Plan): void {
     clearTimeout(this.#timer);
-    this.#timer = window.setTimeout(async () => {
+    this.#timer = ownTimeout(async () => {
       if (!document.hidden && !isDragging()) await exclusively(() => this.#look(plan));
       if (plan === this.#plan) this.#lookSoon(plan);
     }, LOOK_EVERY_MS);

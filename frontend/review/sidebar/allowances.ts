@@ -1,5 +1,6 @@
 // The packs that the person has allowed for an hour, each with the way to take that back.
 
+import { ownTimeout } from "../../hooks/timers.js";
 import type { Link } from "../../link.js";
 import type { Allowances } from "../../wire.js";
 import { button, el, fill, foreign } from "../dom.js";
@@ -23,7 +24,7 @@ export class Allowed {
     clearTimeout(this.#expiry);
     if (live.length === 0) return;
     const firstEnd = Math.min(...live.map(({ end }) => end));
-    this.#expiry = window.setTimeout(() => this.update(packs), firstEnd - Date.now());
+    this.#expiry = ownTimeout(() => this.update(packs), firstEnd - Date.now());
   }
 
   #row(pack: string, end: number): HTMLElement {

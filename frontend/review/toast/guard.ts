@@ -1,5 +1,7 @@
 // Keeps a click or a key that was meant for one plan from approving the next.
 
+import { ownTimeout } from "../../hooks/timers.js";
+
 /** Longer than a double click, and than it takes to see that the toast has changed. */
 const SETTLE_MS = 700;
 
@@ -19,7 +21,7 @@ export class Guard {
   /** Call when a plan comes into sight. */
   close(): void {
     clearTimeout(this.#timer);
-    this.#timer = window.setTimeout(() => this.#open(), SETTLE_MS);
+    this.#timer = ownTimeout(() => this.#open(), SETTLE_MS);
     this.#pressedEarly = true;
     window.addEventListener("keydown", this.#keyHeld, true);
   }

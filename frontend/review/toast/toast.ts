@@ -1,5 +1,6 @@
 // The toast: a dialog that never takes the focus, holding one plan or one notice.
 
+import { ownTimeout } from "../../hooks/timers.js";
 import { onWorkflowShown } from "../../hooks/workflow.js";
 import type { Link } from "../../link.js";
 import type { Elsewhere, Review } from "../../wire.js";
@@ -255,7 +256,7 @@ export class Toast {
   #fadeIfBrief(plan: Plan | undefined): void {
     clearTimeout(this.#fading);
     if (!plan || !isBrief(plan)) return;
-    this.#fading = window.setTimeout(() => {
+    this.#fading = ownTimeout(() => {
       if (this.#element.matches(":hover, :has(:focus-visible)")) this.#fadeIfBrief(plan);
       else this.#dismiss();
     }, BRIEF_MS);

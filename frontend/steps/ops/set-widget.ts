@@ -1,7 +1,8 @@
 import type { LGraphNode, LWidget } from "../../comfy.js";
 import { addRow, writeWidget } from "../../edit/widgets.js";
 import { copyJson, isRecord, sameJson, toJson } from "../../graph/json.js";
-import { isSecretName, stampOf } from "../../graph/secrets.js";
+import { isSecretName } from "../../graph/secret-patterns.js";
+import { stampOf } from "../../graph/secrets.js";
 import { isScripted, type NodeVertex, nameOf } from "../../graph/vertex.js";
 import { buttonsOf, isPanel, rowsOf, stemOf, widgetsOf } from "../../graph/widgets.js";
 import { settled } from "../../hooks/settle.js";

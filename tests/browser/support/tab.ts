@@ -1,7 +1,6 @@
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type BrowserContext, expect, type Page } from "@playwright/test";
-import { transform } from "esbuild";
+import { build } from "esbuild";
 import { ROOT } from "./paths.js";
 import { normalise, type Snapshot } from "./snapshot.js";
 
@@ -131,10 +130,9 @@ async function serveFromSource(page: Page): Promise<void> {
   await page.route("**/duddy/page/**", async (route) => {
     const name = new URL(route.request().url()).pathname.replace(/.*\/duddy\/page\//, "");
     const path = join(ROOT, "frontend", name.replace(/\.js$/, ".ts"));
-    const source = await readFile(path, "utf8").catch(() => undefined);
-    if (source === undefined) return route.fallback();
     if (!path.endsWith(".ts")) return route.fulfill({ path });
-    const { code } = await transform(source, { loader: "ts", sourcefile: path });
-    return route.fulfill({ body: code, contentType: "text/javascript" });
+    const options = { entryPoints: [path], bundle: true, format: "esm", write: false } as const;
+    const { outputFiles } = await build(options);
+    return route.fulfill({ body: outputFiles[0].text, contentType: "text/javascript" });
   });
 }

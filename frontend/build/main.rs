@@ -1,27 +1,21 @@
 //! Embeds the page and the pack in the binary. Types are stripped here, so building needs no Node.
 
+mod bundle;
+
 use std::fmt::Write as _;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
-
-use oxc::allocator::Allocator;
-use oxc::codegen::Codegen;
-use oxc::parser::Parser;
-use oxc::semantic::SemanticBuilder;
-use oxc::span::SourceType;
-use oxc::transformer::{TransformOptions, Transformer};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
 
-    let mut page = String::new();
+    let script = bundle::bundle(Path::new("frontend/main.ts"))?;
+    let mut page = format!("(\"main.js\", {script:?}),\n");
     for (name, path) in files("frontend")? {
-        if let Some(stem) = name.strip_suffix(".ts").filter(|stem| !stem.ends_with(".d")) {
-            writeln!(page, "({:?}, {:?}),", format!("{stem}.js"), strip_types(&path)?)?;
-        } else if name.ends_with(".css") {
+        if name.ends_with(".css") {
             writeln!(page, "({name:?}, {:?}),", fs::read_to_string(&path)?)?;
         }
     }
@@ -59,18 +53,4 @@ fn files(root: &str) -> Result<Vec<(String, PathBuf)>> {
     }
     found.sort();
     Ok(found)
-}
-
-fn strip_types(path: &Path) -> Result<String> {
-    let source = fs::read_to_string(path)?;
-    let allocator = Allocator::default();
-    let parsed = Parser::new(&allocator, &source, SourceType::ts().with_module(true)).parse();
-    let mut program = parsed.program;
-    let scoping = SemanticBuilder::new().build(&program).semantic.into_scoping();
-    let stripped = Transformer::new(&allocator, path, &TransformOptions::default())
-        .build_with_scoping(scoping, &mut program);
-    match parsed.diagnostics.iter().chain(stripped.diagnostics.iter()).next() {
-        Some(error) => Err(format!("{}: {error}", path.display()).into()),
-        None => Ok(Codegen::new().build(&program).code),
-    }
 }
