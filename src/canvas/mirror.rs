@@ -27,6 +27,7 @@ impl CanvasUpdate {
     pub fn applied_to(self, earlier: Vec<Node>) -> Option<Canvas> {
         let Self { mut canvas, kept, .. } = self;
         let mut new = std::mem::take(&mut canvas.nodes).into_iter();
+        canvas.nodes.reserve_exact(earlier.len() + new.len());
         let mut earlier: Vec<_> = earlier.into_iter().map(Some).collect();
         for Stretch { at, from, count } in kept {
             let before = at.checked_sub(canvas.nodes.len())?;

@@ -147,8 +147,8 @@ impl Survey<'_> {
     }
 
     fn unknown_node(&mut self, node: &DraftNode) {
-        self.needs.doubted_types.insert(node.node_type.clone());
-        let known = self.needs.types.entry(node.node_type.clone()).or_default();
+        self.needs.doubted_types.insert(node.node_type.to_string());
+        let known = self.needs.types.entry(node.node_type.to_string()).or_default();
         if known.pack.is_none() {
             *known = Provenance::of(node);
         }
@@ -174,7 +174,7 @@ impl Survey<'_> {
     /// Each list of the node that lacks the name which a run would send.
     fn lists(&mut self, key: Key) {
         let (draft, node) = (self.draft, &self.draft[key]);
-        for widget in &node.widgets {
+        for widget in node.widgets.iter() {
             let spec = node.field(&widget.name).and_then(|field| field.spec.widget());
             let Some(Domain::Choice { options, listing }) = spec.map(|it| &it.domain) else {
                 continue;
@@ -196,23 +196,23 @@ impl Survey<'_> {
                 }
                 (Some(name), Listing::Complete) if is_model_file(name) => {
                     let (input, options) = (widget.name.clone(), Some(options.clone()));
-                    let loader = Loader { node_type: node.node_type.clone(), input, options };
+                    let loader = Loader { node_type: node.node_type.to_string(), input, options };
                     self.model(name, node)
                         .add(loader, Holder::of(&draft[holder.node], &holder.input, None));
                 }
                 _ => continue,
             }
-            self.needs.doubted_types.insert(node.node_type.clone());
+            self.needs.doubted_types.insert(node.node_type.to_string());
         }
     }
 
     /// A row of a stack names its file in a field, for which no list is known.
     fn rows(&mut self, key: Key) {
         let node = &self.draft[key];
-        for widget in &node.widgets {
+        for widget in node.widgets.iter() {
             for (field, file) in widget.reading.value().into_iter().flat_map(row_files) {
                 let loader = Loader {
-                    node_type: node.node_type.clone(),
+                    node_type: node.node_type.to_string(),
                     input: field.into(),
                     options: None,
                 };
@@ -254,7 +254,7 @@ pub(super) fn lacks_type(node: &DraftNode, canvas: &Canvas, catalog: &Catalog) -
     let name = &node.node_type;
     node.role == Role::Plain
         && catalog.get(name).is_none()
-        && !canvas.page_types.contains(name)
+        && !canvas.page_types.iter().any(|it| it == name)
         && catalog.skipped().all(|(skipped, _)| skipped != name)
 }
 

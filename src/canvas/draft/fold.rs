@@ -22,7 +22,7 @@ impl Draft<'_> {
             ..DraftNode::bare(id.clone(), "Subgraph", parent)
         };
         let subgraph =
-            self.add(DraftNode { role: Role::Subgraph, title: title.to_owned(), ..node });
+            self.add(DraftNode { role: Role::Subgraph, title: title.to_owned().into(), ..node });
         let entrance = self.add(DraftNode::bare(id.child("in"), "SubgraphInput", Some(subgraph)));
         let exit = self.add(DraftNode::bare(id.child("out"), "SubgraphOutput", Some(subgraph)));
         for &member in members {
@@ -54,11 +54,14 @@ impl Draft<'_> {
 
     /// Gives the subgraph a new input, fit for `inner`, and gives its index.
     pub fn open_entrance(&mut self, entrance: Key, name: &str, inner: &Inlet) -> usize {
-        let socket = Socket::new(name, self.input_type(inner));
+        let socket = Socket::new(name.to_owned(), self.input_type(inner).to_owned());
         let widget = self[inner.node].widget(&inner.input).cloned();
         if let Some(subgraph) = self[entrance].parent {
             self[subgraph].inputs.push(socket.clone());
-            self[subgraph].widgets.extend(widget.map(|it| Widget { name: name.to_owned(), ..it }));
+            self[subgraph]
+                .widgets
+                .to_mut()
+                .extend(widget.map(|it| Widget { name: name.to_owned(), ..it }));
         }
         self[entrance].outputs.push(socket);
         self[entrance].outputs.len() - 1
@@ -66,7 +69,7 @@ impl Draft<'_> {
 
     /// Gives the subgraph a new output, fit for `inner`, and gives its index.
     pub fn open_exit(&mut self, exit: Key, name: &str, inner: Outlet) -> usize {
-        let socket = Socket::new(name, &self.output(inner).slot_type);
+        let socket = Socket::new(name.to_owned(), self.output(inner).slot_type.clone());
         if let Some(subgraph) = self[exit].parent {
             self[subgraph].outputs.push(socket.clone());
         }
@@ -104,7 +107,7 @@ impl Draft<'_> {
 
     fn promoted(&self, key: Key) -> Vec<String> {
         let node = &self[key];
-        let wholly = PROMOTED_TYPES.contains(&node.node_type.as_str());
+        let wholly = PROMOTED_TYPES.contains(&&*node.node_type);
         let names = node.widgets.iter().map(|widget| &widget.name);
         let is_free = |name: &&String| node.input(name).is_some_and(|input| input.link.is_none());
         names.filter(|name| wholly || *name == "seed").filter(is_free).cloned().collect()

@@ -26,6 +26,9 @@ use super::change::Link;
 use super::graph::{Canvas, Mode, NodeId, Widget};
 use super::slot_type;
 
+/// With none, a plan's first new node would move all the others.
+const ROOM_TO_GROW: usize = 64;
+
 /// A node of the draft, whatever becomes of its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(usize);
@@ -57,7 +60,9 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(canvas: &'a Canvas, catalog: &'a Catalog) -> Self {
-        let mut draft = Self::default();
+        let room = canvas.nodes.len() + ROOM_TO_GROW;
+        let (nodes, keys) = (Vec::with_capacity(room), HashMap::with_capacity(room));
+        let mut draft = Self { nodes, keys, ..Self::default() };
         for node in &canvas.nodes {
             draft.add(DraftNode::existing(node, catalog.get(&node.node_type)));
         }
@@ -123,7 +128,7 @@ impl<'a> Draft<'a> {
         self[to.node].input(&to.input)?.link
     }
 
-    pub fn output(&self, from: Outlet) -> &Socket {
+    pub fn output(&self, from: Outlet) -> &Socket<'a> {
         &self[from.node].outputs[from.output]
     }
 
@@ -141,7 +146,9 @@ impl<'a> Draft<'a> {
     /// The node's links, as they end on it.
     pub fn incoming(&self, node: Key) -> Vec<(Outlet, Inlet)> {
         let inputs = self[node].inputs.iter();
-        inputs.filter_map(|it| Some((it.link?, Inlet { node, input: it.name.clone() }))).collect()
+        inputs
+            .filter_map(|it| Some((it.link?, Inlet { node, input: it.name.to_string() })))
+            .collect()
     }
 
     /// The link into this input, as the person is shown it.
@@ -151,7 +158,7 @@ impl<'a> Draft<'a> {
         let is_any = slot_type::is_any(&output.slot_type);
         Some(Link {
             from: self[from.node].label(),
-            output: output.name.clone(),
+            output: output.name.to_string(),
             output_index: from.output,
             to: self[to.node].label(),
             input: to.input.clone(),
@@ -199,7 +206,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Gives a node the sockets and widgets of `heir`. `outputs` says where each old output is now.
-    pub fn renew(&mut self, key: Key, heir: DraftNode, outputs: &[Option<usize>]) {
+    pub fn renew(&mut self, key: Key, heir: DraftNode<'a>, outputs: &[Option<usize>]) {
         let fed = self[key].feeds.iter().filter_map(|(output, to)| {
             Some((Outlet { node: key, output: outputs[*output]? }, to.clone()))
         });

@@ -1,5 +1,6 @@
 //! One node of the draft, and the shape that the frontend gives a node of its type.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -29,19 +30,20 @@ pub enum Role {
 }
 
 #[derive(Clone)]
-pub struct Socket {
-    pub name: String,
-    pub slot_type: String,
+pub struct Socket<'a> {
+    pub name: Cow<'a, str>,
+    pub slot_type: Cow<'a, str>,
     /// Always empty on an output.
     pub link: Option<Outlet>,
     /// Set where only the page can tell whether the slot exists: how the agent named it.
     pub guess: Option<Slot>,
 }
 
+/// It borrows what the plan has not changed, since most plans touch few of a canvas's nodes.
 #[derive(Clone)]
 pub struct DraftNode<'a> {
     pub id: NodeId,
-    pub node_type: String,
+    pub node_type: Cow<'a, str>,
     pub role: Role,
     pub spec: Option<&'a NodeType>,
     /// The node as it is on the canvas, unless the plan makes it.
@@ -51,17 +53,17 @@ pub struct DraftNode<'a> {
     pub deleted: bool,
     pub parent: Option<Key>,
     pub children: BTreeSet<Key>,
-    pub title: String,
+    pub title: Cow<'a, str>,
     pub area: Rect,
     pub mode: Mode,
     pub collapsed: bool,
     pub color: Option<String>,
     pub bgcolor: Option<String>,
-    pub widgets: Vec<Widget>,
-    pub inputs: Vec<Socket>,
-    pub outputs: Vec<Socket>,
-    pub buttons: Vec<String>,
-    pub settings: Vec<(String, Reading)>,
+    pub widgets: Cow<'a, [Widget]>,
+    pub inputs: Vec<Socket<'a>>,
+    pub outputs: Vec<Socket<'a>>,
+    pub buttons: &'a [String],
+    pub settings: Cow<'a, [(String, Reading)]>,
     pub is_virtual: bool,
     pub is_placeholder: bool,
     /// Whether its shape is the page's word, not the catalog's.
@@ -73,16 +75,17 @@ pub struct DraftNode<'a> {
     pub feeds: BTreeSet<(usize, Inlet)>,
 }
 
-impl Socket {
-    pub fn new(name: &str, slot_type: &str) -> Self {
-        Self { name: name.to_owned(), slot_type: slot_type.to_owned(), link: None, guess: None }
+impl<'a> Socket<'a> {
+    pub fn new(name: impl Into<Cow<'a, str>>, slot_type: impl Into<Cow<'a, str>>) -> Self {
+        Self { name: name.into(), slot_type: slot_type.into(), link: None, guess: None }
     }
 }
 
 impl<'a> DraftNode<'a> {
     /// A node without slots or widgets.
-    pub fn bare(id: NodeId, node_type: &str, parent: Option<Key>) -> Self {
-        let role = match node_type {
+    pub fn bare(id: NodeId, node_type: impl Into<Cow<'a, str>>, parent: Option<Key>) -> Self {
+        let node_type = node_type.into();
+        let role = match &*node_type {
             REROUTE => Role::Reroute,
             PRIMITIVE => Role::Primitive,
             "SubgraphInput" if id.leaf() == "in" => Role::Entrance,
@@ -91,7 +94,7 @@ impl<'a> DraftNode<'a> {
         };
         Self {
             id,
-            node_type: node_type.to_owned(),
+            node_type: node_type.clone(),
             role,
             spec: None,
             original: None,
@@ -99,17 +102,17 @@ impl<'a> DraftNode<'a> {
             deleted: false,
             parent,
             children: BTreeSet::new(),
-            title: node_type.to_owned(),
+            title: node_type,
             area: Rect::default(),
             mode: Mode::Active,
             collapsed: false,
             color: None,
             bgcolor: None,
-            widgets: Vec::new(),
+            widgets: Cow::default(),
             inputs: Vec::new(),
             outputs: Vec::new(),
-            buttons: Vec::new(),
-            settings: Vec::new(),
+            buttons: &[],
+            settings: Cow::default(),
             is_virtual: false,
             is_placeholder: false,
             is_observed: false,
@@ -122,7 +125,7 @@ impl<'a> DraftNode<'a> {
     pub fn of_type(id: NodeId, spec: &'a NodeType, parent: Option<Key>) -> Self {
         let mut node = Self {
             spec: Some(spec),
-            title: spec.title.clone(),
+            title: Cow::from(&spec.title),
             outputs: spec.outputs.iter().map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
             ..Self::bare(id, &spec.name, parent)
         };
@@ -133,7 +136,7 @@ impl<'a> DraftNode<'a> {
     /// A node with the sockets and widgets of `shape`, which the page has read.
     pub fn observed(
         id: NodeId,
-        shape: &Node,
+        shape: &'a Node,
         spec: Option<&'a NodeType>,
         parent: Option<Key>,
     ) -> Self {
@@ -141,12 +144,12 @@ impl<'a> DraftNode<'a> {
         let inputs = shape.inputs.iter().filter(|input| input.slot_type != "COMFY_AUTOGROW_V3");
         Self {
             spec,
-            title: shape.title.clone(),
-            widgets: shape.widgets.clone(),
+            title: Cow::from(&shape.title),
+            widgets: Cow::from(&shape.widgets),
             inputs: inputs.map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
             outputs: shape.outputs.iter().map(|it| Socket::new(&it.name, &it.slot_type)).collect(),
-            buttons: shape.buttons.clone(),
-            settings: shape.settings.clone(),
+            buttons: &shape.buttons,
+            settings: Cow::from(&shape.settings),
             is_virtual: shape.is_virtual,
             is_placeholder: shape.is_placeholder,
             is_observed: true,
@@ -172,20 +175,20 @@ impl<'a> DraftNode<'a> {
 
     /// The person's node keeps the name that they know it by, or a rename could disguise a deletion.
     pub fn label(&self) -> NodeLabel {
-        let title = self.original.map_or(&self.title, |original| &original.title).clone();
+        let title = self.original.map_or(&*self.title, |original| &original.title).to_owned();
         let untitled = self.original.is_none() && self.spec.is_some_and(|it| it.title == title);
-        NodeLabel { id: self.id.clone(), title, node_type: self.node_type.clone(), untitled }
+        NodeLabel { id: self.id.clone(), title, node_type: self.node_type.to_string(), untitled }
     }
 
     pub fn is_edge(&self) -> bool {
         matches!(self.role, Role::Entrance | Role::Exit)
     }
 
-    pub fn input(&self, name: &str) -> Option<&Socket> {
+    pub fn input(&self, name: &str) -> Option<&Socket<'a>> {
         self.inputs.iter().find(|input| input.name == name)
     }
 
-    pub fn input_mut(&mut self, name: &str) -> Option<&mut Socket> {
+    pub fn input_mut(&mut self, name: &str) -> Option<&mut Socket<'a>> {
         self.inputs.iter_mut().find(|input| input.name == name)
     }
 
@@ -194,7 +197,7 @@ impl<'a> DraftNode<'a> {
     }
 
     /// The inputs that are drawn as sockets, not as widgets.
-    pub fn sockets(&self) -> impl Iterator<Item = &Socket> {
+    pub fn sockets(&self) -> impl Iterator<Item = &Socket<'a>> {
         self.inputs.iter().filter(|input| self.widget(&input.name).is_none())
     }
 
@@ -232,7 +235,7 @@ impl<'a> DraftNode<'a> {
     pub fn replace(&mut self, property: Property) -> Property {
         use std::mem::replace;
         match property {
-            Property::Title(title) => Property::Title(replace(&mut self.title, title)),
+            Property::Title(title) => Property::Title(replace(self.title.to_mut(), title)),
             Property::Color(color) => Property::Color(replace(&mut self.color, color)),
             Property::Bgcolor(color) => Property::Bgcolor(replace(&mut self.bgcolor, color)),
             Property::Size(size) => Property::Size(replace(&mut self.area.size, size)),
@@ -253,19 +256,24 @@ impl<'a> DraftNode<'a> {
             let is_child =
                 |it: &Widget| it.name.starts_with(&prefix) || it.name.starts_with(CONTROL);
             let children = self.widgets[at + 1..].iter().take_while(|it| is_child(it)).count();
-            self.widgets.drain(at + 1..at + 1 + children);
+            self.widgets.to_mut().drain(at + 1..at + 1 + children);
             self.inputs.retain(|input| !input.name.starts_with(&prefix));
             let fields = fields::expand(field.spec.inputs_for(value), &prefix, &|_| None);
             self.insert_fields(fields, self.inputs.len(), at + 1);
         }
-        self.widgets[at].reading = reading;
+        self.widgets.to_mut()[at].reading = reading;
     }
 
-    pub(super) fn insert_fields(&mut self, fields: Vec<Field>, input_at: usize, widget_at: usize) {
+    pub(super) fn insert_fields(
+        &mut self,
+        fields: Vec<Field<'a>>,
+        input_at: usize,
+        widget_at: usize,
+    ) {
         let (mut inputs, mut widgets) = (Vec::new(), Vec::<Widget>::new());
         for Field { name, spec, .. } in fields {
             if spec.widget().is_none_or(|widget| widget.has_socket) {
-                inputs.push(Socket::new(&name, &spec.slot_type));
+                inputs.push(Socket::new(name.clone(), &spec.slot_type));
             }
             let Some(widget) = spec.widget() else { continue };
             widgets.push(widget_of(name, widget.domain.widget_type(), widget.default.clone()));
@@ -276,7 +284,7 @@ impl<'a> DraftNode<'a> {
             }
         }
         self.inputs.splice(input_at..input_at, inputs);
-        self.widgets.splice(widget_at..widget_at, widgets);
+        self.widgets.to_mut().splice(widget_at..widget_at, widgets);
     }
 }
 

@@ -20,7 +20,7 @@ impl Draft<'_> {
             Some(Supply::Widget(outer)) => self[outer.node].widget(&outer.input)?.reading.value(),
             None => self[node].widget(name).map_or(Some(&Value::Null), |it| it.reading.value()),
         };
-        let inputs = self[node].inputs.iter().map(|input| input.name.as_str());
+        let inputs = self[node].inputs.iter().map(|input| &*input.name);
         let linked: Vec<_> = inputs.filter(|name| supply(name).is_some()).collect();
         self[node].spec?.tariff.as_ref()?.price(value, &linked)
     }

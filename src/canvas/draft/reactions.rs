@@ -10,7 +10,7 @@ use crate::canvas::catalog::spec::InputKind;
 use crate::canvas::graph::Widget;
 use crate::canvas::slot_type::{self, ANY};
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
     pub fn connect(&mut self, from: Outlet, to: &Inlet, step: usize) {
         let replaced = self.detach(to);
         self.attach(from, to.clone(), Some(step));
@@ -75,7 +75,7 @@ impl Draft<'_> {
         }
     }
 
-    fn grow_after(&mut self, key: Key, row: &Row) {
+    fn grow_after(&mut self, key: Key, row: &Row<'a>) {
         let node = &mut self[key];
         let next: Vec<_> = row.at(row.index + 1).fields().collect();
         let is_last = next.iter().all(|field| node.input(&field.name).is_none());
@@ -110,7 +110,7 @@ impl Draft<'_> {
         let kept = used.map_or(0, |last| last + 1).max(row.autogrow.min) + 1;
         for spare in rows.iter().skip(kept).flatten() {
             self[key].inputs.retain(|input| input.name != spare.input);
-            self[key].widgets.retain(|widget| widget.name != spare.input);
+            self[key].widgets.to_mut().retain(|widget| widget.name != spare.input);
         }
     }
 
@@ -132,7 +132,7 @@ impl Draft<'_> {
                     .targets(from)
                     .filter(|to| !slot_type::fits(&new_type, self.input_type(to)));
                 self.lose(misfits.cloned().collect());
-                self[node].outputs[output].slot_type = new_type;
+                self[node].outputs[output].slot_type = new_type.into();
             }
         }
     }
@@ -168,7 +168,7 @@ impl Draft<'_> {
         });
         let outputs = outputs.collect();
         for (index, slot_type) in narrowed {
-            self[key].inputs[index].slot_type = slot_type;
+            self[key].inputs[index].slot_type = slot_type.into();
         }
         outputs
     }
@@ -199,7 +199,7 @@ impl Draft<'_> {
             return;
         }
         let Some(first) = self.targets(Outlet { node: key, output: 0 }).next() else {
-            self[key].widgets.clear();
+            self[key].widgets.to_mut().clear();
             self[key].outputs = vec![Socket::new("connect to widget input", ANY)];
             return;
         };
@@ -208,7 +208,7 @@ impl Draft<'_> {
         }
         let inner = self.behind(first.node, &first.input);
         let slot_type = self.input_type(&inner);
-        let output = Socket::new(slot_type, slot_type);
+        let output = Socket::new(slot_type.to_owned(), slot_type.to_owned());
         let mirrored =
             self[first.node].widget(&first.input).or(self[inner.node].widget(&inner.input));
         let mut widgets: Vec<_> =
@@ -218,6 +218,6 @@ impl Draft<'_> {
             let mode = field.and_then(|field| field.spec.widget()?.control.as_deref());
             widgets.extend(controls(mode.unwrap_or("fixed"), kind == "combo", 1));
         }
-        (self[key].outputs, self[key].widgets) = (vec![output], widgets);
+        (self[key].outputs, self[key].widgets) = (vec![output], widgets.into());
     }
 }

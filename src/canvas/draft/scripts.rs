@@ -115,7 +115,7 @@ impl Draft<'_> {
                 && self.runs(*key)
         };
         let links = self.alive().filter(broadcasts).flat_map(|(key, _)| self.incoming(key));
-        links.map(|(from, _)| self.output(from).slot_type.as_str()).collect()
+        links.map(|(from, _)| &*self.output(from).slot_type).collect()
     }
 }
 

@@ -50,7 +50,7 @@ impl Draft<'_> {
     }
 
     fn nth_input(&self, node: Key, index: usize) -> Option<Inlet> {
-        Some(Inlet { node, input: self[node].inputs.get(index)?.name.clone() })
+        Some(Inlet { node, input: self[node].inputs.get(index)?.name.to_string() })
     }
 
     fn widget_at(&self, node: Key, name: &str) -> Option<Supply> {

@@ -44,7 +44,8 @@ impl Draft<'_> {
             );
         }
         for (to, reading) in values {
-            let widgets = self[to.node].widgets.iter_mut().filter(|it| it.name == to.input);
+            let widgets =
+                self[to.node].widgets.to_mut().iter_mut().filter(|it| it.name == to.input);
             widgets.for_each(|widget| widget.reading = reading.clone());
         }
         let fed = self[host].feeds.iter().map(|(_, to)| to.clone());

@@ -182,7 +182,7 @@ impl<'a> Merge<'a> {
                 && (is_new || old.input(name).is_none() && old.widget(name).is_none())
             {
                 let known =
-                    old.widgets.iter().map(|it| &it.name).chain(old.sockets().map(|it| &it.name));
+                    old.widgets.iter().map(|it| &*it.name).chain(old.sockets().map(|it| &*it.name));
                 let hint = nearest(name, known);
                 self.script
                     .remark(format!("Left out: {} has no input `{name}`. {hint}", old.label()));

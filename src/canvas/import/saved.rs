@@ -153,7 +153,7 @@ impl<'a> Builder<'a> {
     fn part(&mut self, key: Key, is_loaded: bool) -> Part {
         let (draft, script) = (self.draft, &mut *self.script);
         let node = &draft[key];
-        let mut part = Part::new(node.id.clone(), type_of(node), Some(node.title.clone()));
+        let mut part = Part::new(node.id.clone(), type_of(node), Some(node.title.to_string()));
         part.parent = node.parent.map(|host| Name::Ref(ref_of(&draft[host])));
         part.look = Some(Look::of(node, node.area));
         for (name, value) in node.settings.iter().filter_map(|(name, it)| Some((name, it.value()?)))

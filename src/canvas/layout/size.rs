@@ -20,9 +20,8 @@ pub fn estimate(node: &DraftNode, vue_nodes: bool) -> Point {
     let label = |socket: &'_ Socket| socket.name.rsplit('.').next().unwrap_or_default().to_owned();
     let sockets: Vec<_> = node.sockets().map(label).collect();
     let slots = widest(&mut sockets.iter().map(String::as_str))
-        + widest(&mut node.outputs.iter().map(|output| output.name.as_str()));
-    let title =
-        widest(&mut [node.spec.map_or(&node.title, |spec| &spec.title).as_str()].into_iter());
+        + widest(&mut node.outputs.iter().map(|output| &*output.name));
+    let title = widest(&mut [node.spec.map_or(&*node.title, |spec| &spec.title)].into_iter());
     let mut width = (slots + 45.0).max(title + 40.0).max(140.0);
     let mut height = sockets.len().max(node.outputs.len()).max(1) as f64 * SLOT_ROW + 6.0;
     if !node.widgets.is_empty() {
@@ -116,7 +115,7 @@ fn least_size(widget: &Widget) -> Point {
 /// The frontend's scripts add players and viewers to these.
 fn least_size_of(node: &DraftNode, vue_nodes: bool) -> Point {
     const WITH_PLAYER: Point = [330.0, 140.0];
-    match node.node_type.as_str() {
+    match &*node.node_type {
         "CreateCameraInfo" | "Painter" | "Preview3D" | "SaveGLB" => [450.0, 550.0],
         "LoadImageOutput" | "PreviewAny" | "SaveText" | "WebcamCapture" => [285.0, 185.0],
         "LoadAudio" | "PreviewAudio" | "RecordAudio" => WITH_PLAYER,

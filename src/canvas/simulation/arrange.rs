@@ -94,7 +94,7 @@ impl Simulation<'_> {
             let linked = node
                 .inputs
                 .iter()
-                .filter_map(|it| it.link.map(|from| (from.node, from.output, it.name.as_str())));
+                .filter_map(|it| it.link.map(|from| (from.node, from.output, &*it.name)));
             let sent = on(Channel::Receiver, key).and_then(|name| senders.get(name));
             for (source, output, input) in linked.chain(sent.map(|sender| (*sender, 0, ""))) {
                 let from = end(source, size::output_at(&self.draft[source], output));

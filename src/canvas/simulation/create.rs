@@ -70,7 +70,7 @@ impl<'a> Simulation<'a> {
         let settings = self.set_settings(key, &new.settings)?;
         self.op(Op::Create {
             node: self.id(key),
-            node_type: self.draft[key].node_type.clone(),
+            node_type: self.draft[key].node_type.to_string(),
             pos: area.pos,
             copy_of: original.map(|original| self.id(original)),
             settings,
@@ -143,7 +143,7 @@ impl<'a> Simulation<'a> {
         {
             let mut node = DraftNode::observed(id, &specimen.node, spec, parent);
             // The page's title is in the person's language, and changes with it.
-            node.title = spec.map_or(node.title, |spec| spec.title.clone());
+            node.title = spec.map_or(node.title, |spec| spec.title.as_str().into());
             return Ok(node);
         }
         if let Some(spec) = spec {
@@ -160,11 +160,11 @@ impl<'a> Simulation<'a> {
                     Remark::Uncatalogued { node_type: name.to_owned() },
                 ),
             );
-            return Ok(DraftNode::bare(id, name, parent));
+            return Ok(DraftNode::bare(id, name.to_owned(), parent));
         }
         if self.foresight.is_on() {
             self.put_off(UnknownNodeType, &format!("There is no node type `{name}`."));
-            return Ok(DraftNode::bare(id, name, parent));
+            return Ok(DraftNode::bare(id, name.to_owned(), parent));
         }
         self.doubted_types.insert(name.to_owned());
         let hint = Search(|_: &Draft| catalog.nearest(name, &canvas.page_types));

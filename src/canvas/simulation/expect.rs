@@ -1,5 +1,6 @@
 //! What each step expects of the things that it touches: facts of the canvas as it was proposed on.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::Simulation;
@@ -7,9 +8,10 @@ use crate::canvas::draft::{Inlet, Key};
 use crate::canvas::graph::{Canvas, Node, NodeId, Target};
 use crate::canvas::op::{Expectation, Fact, Property};
 
+#[derive(Default)]
 pub struct Ledger {
-    /// What each node of the canvas feeds.
-    feeds: HashMap<NodeId, Vec<Target>>,
+    /// What each node of the canvas feeds. Few plans ask.
+    feeds: OnceCell<HashMap<NodeId, Vec<Target>>>,
     /// The last step that expects each node to be itself.
     identified: HashMap<Key, usize>,
     /// The step that takes a node's id away. What later steps expect of the node is checked there.
@@ -17,18 +19,6 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(canvas: &Canvas) -> Self {
-        let mut feeds = HashMap::<_, Vec<_>>::new();
-        for node in &canvas.nodes {
-            for input in &node.inputs {
-                let Some(source) = &input.link else { continue };
-                let target = Target { node: node.id.clone(), input: input.name.clone() };
-                feeds.entry(source.node.clone()).or_default().push(target);
-            }
-        }
-        Self { feeds, identified: HashMap::new(), folded: HashMap::new() }
-    }
-
     pub fn note_fold(&mut self, key: Key, step: usize) {
         self.folded.entry(key).or_insert(step);
     }
@@ -70,7 +60,8 @@ impl<'a> Simulation<'a> {
 
     pub(super) fn expect_feeds(&mut self, key: Key) {
         let Some(node) = self.draft[key].original else { return };
-        let targets = self.expected.feeds.get(&node.id).cloned().unwrap_or_default();
+        let feeds = self.expected.feeds.get_or_init(|| feeds_of(self.canvas));
+        let targets = feeds.get(&node.id).cloned().unwrap_or_default();
         self.expect(key, |_| Some(Fact::Feeds { targets }));
     }
 
@@ -95,7 +86,7 @@ impl<'a> Simulation<'a> {
 
     pub(super) fn expect_inputs(&mut self, node: Key) {
         let names: Vec<_> =
-            self.draft[node].inputs.iter().map(|input| input.name.clone()).collect();
+            self.draft[node].inputs.iter().map(|input| input.name.to_string()).collect();
         names.into_iter().for_each(|input| self.expect_input(&Inlet { node, input }));
     }
 
@@ -119,4 +110,16 @@ impl<'a> Simulation<'a> {
         let expectation = fact(node).map(|fact| Expectation { node: node.id.clone(), fact });
         self.steps.entry(self.checking_step(key)).or_default().expects.extend(expectation);
     }
+}
+
+fn feeds_of(canvas: &Canvas) -> HashMap<NodeId, Vec<Target>> {
+    let mut feeds = HashMap::<_, Vec<_>>::new();
+    for node in &canvas.nodes {
+        for input in &node.inputs {
+            let Some(source) = &input.link else { continue };
+            let target = Target { node: node.id.clone(), input: input.name.clone() };
+            feeds.entry(source.node.clone()).or_default().push(target);
+        }
+    }
+    feeds
 }

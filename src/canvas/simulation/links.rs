@@ -72,7 +72,8 @@ impl Simulation<'_> {
         // Some frontends reorder a subgraph's inputs as they are linked.
         let source = &self.draft[from.node];
         let is_unique = || source.outputs.iter().filter(|it| it.name == name).count() == 1;
-        let by_name = (source.role == Role::Entrance && is_unique()).then_some(Slot::Name(name));
+        let by_name =
+            (source.role == Role::Entrance && is_unique()).then_some(Slot::Name(name.into()));
         let output = guess.or(by_name).unwrap_or(Slot::Index(from.output));
         let connect = Op::Connect {
             from: self.id(from.node),

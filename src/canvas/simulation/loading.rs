@@ -32,7 +32,7 @@ impl<'a> Simulation<'a> {
     pub(super) fn of_mould(
         &mut self,
         name: &str,
-        mould: &Mould,
+        mould: &'a Mould,
         parent: Option<Key>,
     ) -> DraftNode<'a> {
         let Mould { shape, insides, .. } = mould;
@@ -42,9 +42,9 @@ impl<'a> Simulation<'a> {
         }
         let mut node = DraftNode::observed(self.planned_id(parent), shape, spec, parent);
         // The page's title is in the person's language, and changes with it.
-        node.title = spec.map_or(name, |spec| &spec.title).to_owned();
+        node.title = spec.map_or(name, |spec| &spec.title).to_owned().into();
         if insides.is_some() {
-            (node.role, node.node_type) = (Role::Subgraph, name.to_owned());
+            (node.role, node.node_type) = (Role::Subgraph, name.to_owned().into());
             node.definition.clone_from(&shape.subgraph);
         }
         node

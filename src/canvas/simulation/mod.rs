@@ -156,7 +156,7 @@ impl<'a> Simulation<'a> {
             canvas,
             catalog,
             context,
-            expected: expect::Ledger::new(canvas),
+            expected: expect::Ledger::default(),
             draft,
             step: 0,
             steps: BTreeMap::new(),

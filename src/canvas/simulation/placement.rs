@@ -228,8 +228,8 @@ impl Simulation<'_> {
                 new.shown.map(|shown| &mut self.changes[shown])
             {
                 *area = Rect { pos: first_pos, size: node.area.size };
-                inputs.extend(node.sockets().map(|input| input.name.clone()));
-                outputs.extend(node.outputs.iter().map(|output| output.name.clone()));
+                inputs.extend(node.sockets().map(|input| input.name.to_string()));
+                outputs.extend(node.outputs.iter().map(|output| output.name.to_string()));
             }
         }
     }

@@ -26,8 +26,8 @@ impl Simulation<'_> {
             self.show(CanvasChange::Reshape { node: label, added: vec![], removed: vec![] });
             return Ok(());
         }
-        if node.spec.is_none() && !self.canvas.page_types.contains(&node.node_type) {
-            self.doubted_types.insert(node.node_type.clone());
+        if node.spec.is_none() && !self.canvas.page_types.iter().any(|it| *it == node.node_type) {
+            self.doubted_types.insert(node.node_type.to_string());
             let message = format!("The type of {label} is not loaded.");
             let hint = "Put a `reload` of its pack, or a `restart`, before this step.";
             return Err(self.refuse(UnknownNodeType, message, hint));
@@ -62,11 +62,11 @@ impl Simulation<'_> {
     /// `heir` has the values that the page made of `model`, which earlier steps may have changed.
     fn hand_on_values(&mut self, key: Key, model: &Node, heir: &mut DraftNode) {
         let label = self.label(key);
-        for old in self.draft[key].widgets.clone() {
+        for old in self.draft[key].widgets.to_vec() {
             let is_secret = self.draft.is_secret(key, &old);
             let shown = |widget: &Widget| if is_secret { REDACTED.into() } else { widget.shown() };
             let modelled = model.widgets.iter().find(|it| it.name == old.name);
-            match heir.widgets.iter_mut().find(|it| it.name == old.name) {
+            match heir.widgets.to_mut().iter_mut().find(|it| it.name == old.name) {
                 Some(new) if is_secret || modelled.is_none_or(|it| it.reading == new.reading) => {
                     new.reading = old.reading;
                 }
@@ -102,7 +102,7 @@ impl Simulation<'_> {
 
     fn show_new_shape(&mut self, key: Key, heir: &DraftNode) {
         let names = |node: &DraftNode| -> indexmap::IndexSet<String> {
-            let sockets = node.inputs.iter().chain(&node.outputs).map(|it| it.name.clone());
+            let sockets = node.inputs.iter().chain(&node.outputs).map(|it| it.name.to_string());
             node.widgets.iter().map(|it| it.name.clone()).chain(sockets).collect()
         };
         let (had, has) = (names(&self.draft[key]), names(heir));

@@ -102,8 +102,10 @@ impl Simulation<'_> {
         };
         let open = node.sockets().filter(|it| it.link.is_none() && !is_broadcast(broadcast, it));
         let open = open.map(|input| &input.name);
-        let open: Vec<_> =
-            open.filter(|name| is_required(name) && !was_open(name)).cloned().collect();
+        let open: Vec<_> = open
+            .filter(|name| is_required(name) && !was_open(name))
+            .map(ToString::to_string)
+            .collect();
         if !open.is_empty() && self.draft.runs(key) {
             let may_close = open.iter().all(|name| may_close(name));
             let unless = if may_close { ", unless its script closes the gap" } else { "" };

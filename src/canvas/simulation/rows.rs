@@ -40,7 +40,7 @@ impl Simulation<'_> {
             return Some(Err(self.refuse(InvalidValue, message, "Give a new row whole.")));
         }
         let widget = Widget::new(name, "custom", Reading::Value(Value::Null));
-        self.draft[key].widgets.push(widget.clone());
+        self.draft[key].widgets.to_mut().push(widget.clone());
         Some(Ok(widget))
     }
 

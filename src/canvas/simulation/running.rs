@@ -33,7 +33,7 @@ impl Simulation<'_> {
         let (lacking, outdated): (Vec<_>, Vec<_>) =
             placeholders.partition(|node| lacks_type(node, self.canvas, self.catalog));
         let [lacking, outdated] = [lacking, outdated].map(|nodes| {
-            IndexSet::<_>::from_iter(nodes.into_iter().map(|node| node.node_type.clone()))
+            IndexSet::<_>::from_iter(nodes.into_iter().map(|node| node.node_type.to_string()))
         });
         let named = |types: &IndexSet<String>| quoted(types.iter().take(MOST_NAMED), ", ");
         if !lacking.is_empty() {

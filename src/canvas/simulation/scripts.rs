@@ -50,7 +50,7 @@ impl<'a> Simulation<'a> {
         }
         let like = node.model.map(|it| it.id.clone());
         let recipe = Recipe {
-            node_type: node.node_type.clone(),
+            node_type: node.node_type.to_string(),
             like,
             values: values.clone(),
             renewed: false,
@@ -73,8 +73,8 @@ impl<'a> Simulation<'a> {
         let outputs = shape.outputs.iter().skip(node.outputs.len());
         node.outputs.extend(outputs.map(|it| Socket::new(&it.name, &it.slot_type)));
         node.inputs.extend(grown);
-        node.widgets = widgets;
-        node.buttons.clone_from(&shape.buttons);
+        node.widgets = widgets.into();
+        node.buttons = &shape.buttons;
     }
 
     pub(super) fn press(&mut self, node: &NodeName, name: &str) -> Checked {
@@ -85,7 +85,7 @@ impl<'a> Simulation<'a> {
         if found.is_none() {
             let hint = match node.widget(name) {
                 Some(_) => format!("`{name}` is a widget: use `set_widget`."),
-                None => nearest(name, &node.buttons),
+                None => nearest(name, node.buttons),
             };
             if node.is_observed && !self.touched.contains_key(&key) || !node.buttons.is_empty() {
                 let message = format!("{label} has no button `{name}`.");
@@ -158,8 +158,8 @@ impl<'a> Simulation<'a> {
         self.expect_setting(key, &name);
         let node = &mut self.draft[key];
         node.stirring.is_retyped = true;
-        node.settings.retain(|(other, _)| *other != name);
-        node.settings.push((name.clone(), Reading::Value(new.clone())));
+        node.settings.to_mut().retain(|(other, _)| *other != name);
+        node.settings.to_mut().push((name.clone(), Reading::Value(new.clone())));
         Ok((name, new))
     }
 }

@@ -39,7 +39,7 @@ impl Simulation<'_> {
         let is_secret = |it: &&Socket| {
             it.link.is_some() && may_carry_text(&it.slot_type) && is_secret_name(&it.name)
         };
-        let source = |input: &Socket| Some((input.link?.node, input.slot_type.clone()));
+        let source = |input: &Socket| Some((input.link?.node, input.slot_type.to_string()));
         let mut pending: Vec<_> = inputs.filter(is_secret).filter_map(source).collect();
         let mut seen = HashSet::new();
         while let Some((key, slot_type)) = pending.pop() {

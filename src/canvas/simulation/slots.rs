@@ -78,19 +78,19 @@ impl Simulation<'_> {
         let found = match slot {
             Slot::Index(index) => input_at(node, *index),
             Slot::Name(name) => by_name(node.inputs.iter().map(|it| &*it.name), name)
-                .map(|index| node.inputs[index].name.clone())
+                .map(|index| node.inputs[index].name.to_string())
                 .or_else(|| self.free_row(key, name))
                 .or_else(|| input_at(node, name.parse().ok()?))
-                .or_else(|| renamed(node, node.sockets(), name).map(|(_, it)| it.name.clone())),
+                .or_else(|| renamed(node, node.sockets(), name).map(|(_, it)| it.name.to_string())),
         };
         if let Some(name) = found {
             return Ok(name);
         }
-        let names: Vec<_> = node.inputs.iter().map(|input| input.name.clone()).collect();
+        let names: Vec<_> = node.inputs.iter().map(|input| input.name.to_string()).collect();
         let name = self.unlisted(key, UnknownSlot, "input", slot, &names)?;
         self.draft[key]
             .inputs
-            .push(Socket { guess: Some(slot.clone()), ..Socket::new(&name, ANY) });
+            .push(Socket { guess: Some(slot.clone()), ..Socket::new(name.clone(), ANY) });
         Ok(name)
     }
 
@@ -100,7 +100,7 @@ impl Simulation<'_> {
         let in_group =
             |name: &str| node.field(name).and_then(|it| it.row).is_some_and(|it| it.group == group);
         let free = node.inputs.iter().find(|input| input.link.is_none() && in_group(&input.name));
-        free.map(|input| input.name.clone())
+        free.map(|input| input.name.to_string())
     }
 
     /// The inputs that a link could take, with one row for each autogrow group.
@@ -112,7 +112,7 @@ impl Simulation<'_> {
                 None => true,
             };
         let inputs = node.inputs.iter().filter(stands_for_its_group);
-        inputs.map(|input| Inlet { node: key, input: input.name.clone() }).collect()
+        inputs.map(|input| Inlet { node: key, input: input.name.to_string() }).collect()
     }
 
     /// Deals with a slot or widget that the node is not known to have. Where a script may add it,
@@ -152,7 +152,7 @@ impl Simulation<'_> {
                 return Ok(name);
             }
             if !node.buttons.is_empty() && !is_relinked {
-                let buttons = quoted(&node.buttons, " or ");
+                let buttons = quoted(node.buttons, " or ");
                 let hint = format!("A `press` of {buttons} before this step may add it.");
                 return Err(self.refuse(kind, format!("{label} has no {what} `{name}`."), &*hint));
             }
@@ -205,11 +205,11 @@ impl Simulation<'_> {
         if let Some(output) = found {
             return Ok(Outlet { node: key, output });
         }
-        let names: Vec<_> = outputs.iter().map(|output| output.name.clone()).collect();
+        let names: Vec<_> = outputs.iter().map(|output| output.name.to_string()).collect();
         let name = self.unlisted(key, UnknownSlot, "output", slot, &names)?;
         self.draft[key]
             .outputs
-            .push(Socket { guess: Some(slot.clone()), ..Socket::new(&name, ANY) });
+            .push(Socket { guess: Some(slot.clone()), ..Socket::new(name.clone(), ANY) });
         Ok(Outlet { node: key, output: names.len() })
     }
 
@@ -277,9 +277,9 @@ pub(super) fn by_name<'n>(
 /// A script that passes data on calls its one socket by the type that it carries, or else `*`.
 fn renamed<'s>(
     node: &DraftNode,
-    sockets: impl Iterator<Item = &'s Socket>,
+    sockets: impl Iterator<Item = &'s Socket<'s>>,
     name: &str,
-) -> Option<(usize, &'s Socket)> {
+) -> Option<(usize, &'s Socket<'s>)> {
     let is_stirred = node.stirring.is_relinked || node.stirring.is_retyped;
     let is_type = name == ANY || !name.is_empty() && !name.contains(char::is_lowercase);
     let mut sockets = sockets.enumerate().filter(|_| node.is_from_pack() && is_stirred && is_type);
@@ -293,11 +293,12 @@ fn only(matches: impl Iterator<Item = bool>) -> Option<usize> {
 
 /// Counts in the catalog's order, which is the same on every frontend, then the inputs beyond it.
 fn input_at(node: &DraftNode, index: usize) -> Option<String> {
-    let listed: Vec<_> = node.listed_fields().into_iter().map(|field| field.name).collect();
-    let known = node.inputs.iter().filter(|input| input.guess.is_none()).map(|input| &input.name);
-    let name = listed.iter().chain(known.filter(|name| !listed.contains(name))).nth(index);
+    let fields = node.listed_fields();
+    let listed: Vec<_> = fields.iter().map(|field| &*field.name).collect();
+    let known = node.inputs.iter().filter(|input| input.guess.is_none()).map(|input| &*input.name);
+    let name = listed.iter().copied().chain(known.filter(|name| !listed.contains(name))).nth(index);
     let guessed = || node.inputs.iter().find(|input| input.guess == Some(Slot::Index(index)));
-    name.and_then(|name| node.input(name)).or_else(guessed).map(|input| input.name.clone())
+    name.and_then(|name| node.input(name)).or_else(guessed).map(|input| input.name.to_string())
 }
 
 fn hint(node: &DraftNode, what: &str, name: &str, known: &[String]) -> String {

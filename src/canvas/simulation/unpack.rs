@@ -88,8 +88,8 @@ impl Simulation<'_> {
             self.show(CanvasChange::AddNode {
                 node: node.label(),
                 area: node.area,
-                inputs: node.sockets().map(|it| it.name.clone()).collect(),
-                outputs: node.outputs.iter().map(|it| it.name.clone()).collect(),
+                inputs: node.sockets().map(|it| it.name.to_string()).collect(),
+                outputs: node.outputs.iter().map(|it| it.name.to_string()).collect(),
             });
         }
         let inner = self.draft.standing_groups().filter(|(_, group)| group.parent == Some(host));

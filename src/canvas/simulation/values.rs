@@ -165,7 +165,7 @@ impl Simulation<'_> {
             _ => (Listing::Complete, false),
         };
         if node.field(&at.input).is_some() && listing != Listing::InPage {
-            self.doubted_types.insert(node.node_type.clone());
+            self.doubted_types.insert(node.node_type.to_string());
         }
         let Attempt { shown, widget, value, thing } = attempt;
         let hint = Search(|_: &Draft| match domain {

@@ -277,7 +277,7 @@ impl NodeView {
         let is_listed = |name: &str| node.widget(name).is_none() && name != "upload";
         let listed = node.inputs.iter().filter(|it| it.link.is_some() || is_listed(&it.name));
         let sources =
-            listed.clone().map(|it| (it.name.clone(), it.link.map(|from| source(draft, from))));
+            listed.clone().map(|it| (it.name.to_string(), it.link.map(|from| source(draft, from))));
         let inputs: IndexMap<_, _> = Budget(1_500).take(sources);
         let mut truncated = widgets.len() < node.widgets.len() || inputs.len() < listed.count();
         let outputs = node.outputs.iter().enumerate().map(|(output, socket)| {
@@ -285,7 +285,7 @@ impl NodeView {
                 draft.targets(Outlet { node: key, output }).map(|to| to.node).collect();
             let ids: Vec<_> = Budget(300).take(fed.iter().map(|key| draft[*key].id.clone()));
             truncated |= ids.len() < fed.len();
-            (socket.name.clone(), ids)
+            (socket.name.to_string(), ids)
         });
         let outputs: Vec<_> = Budget(1_200).take(outputs);
         let whole = |point: [f64; 2]| point.map(|it| it.round() as i64);
@@ -340,5 +340,8 @@ fn source(draft: &Draft, from: Outlet) -> (NodeId, Slot) {
     let (node, name) = (&draft[from.node], &draft.output(from).name);
     let is_unique =
         !name.is_empty() && node.outputs.iter().filter(|it| it.name == *name).count() == 1;
-    (node.id.clone(), if is_unique { Slot::Name(name.clone()) } else { Slot::Index(from.output) })
+    (
+        node.id.clone(),
+        if is_unique { Slot::Name(name.to_string()) } else { Slot::Index(from.output) },
+    )
 }
