@@ -34,7 +34,8 @@ pub struct Shared {
 
 pub struct State {
     plans: Plans,
-    under_way: HashMap<PlanId, Details>,
+    /// Of the plans under way, and of the last one done, which its agent is about to be told.
+    at_hand: HashMap<PlanId, Details>,
     pub history: History,
     pub pages: Pages,
     pub events: EventLog,
@@ -68,7 +69,7 @@ impl Shared {
     pub fn new((history, plans): (History, Plans)) -> Self {
         let state = State {
             plans,
-            under_way: HashMap::new(),
+            at_hand: HashMap::new(),
             history,
             pages: Pages::default(),
             events: EventLog::default(),
@@ -149,7 +150,7 @@ impl State {
         look: impl FnOnce(&Plan, &Details) -> T,
     ) -> Result<T> {
         let plan = self.plan(id)?;
-        match self.under_way.get(id) {
+        match self.at_hand.get(id) {
             Some(details) => Ok(look(plan, details)),
             None => self.history.details(plan).map(|details| look(plan, &details)),
         }
@@ -166,7 +167,7 @@ impl State {
     pub fn add(&mut self, plan: Plan, details: Details, actions: &impl Serialize) {
         let details = self.history.add(&plan, details, actions);
         if !plan.gated {
-            self.under_way.insert(plan.id.clone(), details);
+            self.at_hand.insert(plan.id.clone(), details);
         }
         self.plans.insert(plan.id.clone(), plan);
         if self.plans.len() > MOST_PLANS {
@@ -197,14 +198,14 @@ impl State {
 
     /// Leaves a plan's details to history while it waits.
     pub fn set_down(&mut self, id: &PlanId) {
-        self.under_way.remove(id);
+        self.at_hand.remove(id);
     }
 
     /// Keeps an approved plan's details at hand until it ends.
     pub fn take_up(&mut self, id: &PlanId) -> Result<()> {
-        if !self.under_way.contains_key(id) {
+        if !self.at_hand.contains_key(id) {
             let details = self.history.details(self.plan(id)?)?;
-            self.under_way.insert(id.clone(), details);
+            self.at_hand.insert(id.clone(), details);
         }
         Ok(())
     }
@@ -225,7 +226,7 @@ impl State {
 
     pub fn add_results(&mut self, id: &PlanId, results: Vec<StepResult>) {
         self.history.add_results(id, &results);
-        let Some(details) = self.under_way.get_mut(id) else { return };
+        let Some(details) = self.at_hand.get_mut(id) else { return };
         let has_news = results.iter().any(|result| !result.detail.unplanned.is_empty());
         details.results.extend(results);
         if has_news {
@@ -243,7 +244,7 @@ impl State {
         }
         change(&mut details);
         self.pages.send(self.plan(id)?.page.as_ref(), &ToPage::Details { review: &details.review });
-        if let Some(held) = self.under_way.get_mut(id) {
+        if let Some(held) = self.at_hand.get_mut(id) {
             held.clone_from(&details);
         }
         self.history.keep_details(id, details);
@@ -317,7 +318,11 @@ impl State {
         if self.plan(id).is_ok_and(|plan| plan.cursor() > 0) {
             self.with_details(id, refs).ok();
         }
-        self.under_way.remove(id);
+        let is_wanted = |(key, plan): (&PlanId, &Plan)| match plan.state() {
+            PlanState::Done => key == id && !self.history.is_large(id),
+            state => !state.has_ended(),
+        };
+        self.at_hand.retain(|key, _| self.plans.get_key_value(key).is_some_and(is_wanted));
         self.plan(id).inspect(|plan| self.history.drop_unapplied(plan)).ok();
         self.keep_within_room(id);
     }
