@@ -39,7 +39,9 @@ export interface Status {
 
 type Incoming = ToPage | DuddyEvent;
 type Frame<T> = T extends ToPage["type"] ? Extract<ToPage, { type: T }> : DuddyEvent;
-type Answerer<R> = (request: R, id: number) => Reply | Promise<Reply>;
+/** `afterwards` is called once the reply is sent, before the page handles any event. */
+type Answer = Reply | { reply: Reply; afterwards(): void };
+type Answerer<R> = (request: R, id: number) => Answer | Promise<Answer>;
 
 /** Where `/duddy/` is, behind whatever path prefix served this script. */
 export const duddyUrl = new URL("..", import.meta.url);
@@ -194,19 +196,21 @@ export class Link {
 
   async #serve(id: number, request: Request): Promise<void> {
     const socket = this.#socket;
-    let reply: Reply;
+    let answer: Answer;
     try {
       const answerer = this.#answerers.get(request.ask);
       if (!answerer) throw new Error(`This page cannot do "${request.ask}". Reload it.`);
-      reply = await answerer(request as never, id);
+      answer = await answerer(request as never, id);
     } catch (error) {
-      reply = { answer: "failed", failure: { kind: "step_failed", message: messageOf(error) } };
+      answer = { answer: "failed", failure: { kind: "step_failed", message: messageOf(error) } };
     }
+    const { reply, afterwards } = "reply" in answer ? answer : { reply: answer };
     try {
       for (const listener of this.#replyListeners) listener();
     } finally {
       // The id means nothing on a later socket.
       if (socket === this.#socket) this.send({ type: "reply", id, reply });
+      afterwards?.();
     }
   }
 

@@ -71,9 +71,10 @@ function walk(vertex: Vertex, note: Note, links?: LinkIndex): void {
   for (const [index, input] of inputs.entries()) {
     const plain = unproxied(input);
     eachField(plain, note);
+    const link = indexed?.[index];
     // Where an input holds its link's id itself, a script may have written to it.
-    const mustAsk = !links || Object.hasOwn(plain, "link");
-    walkLink(vertex, mustAsk ? getInputLink.call(node, index) : indexed?.[index], note);
+    const mustAsk = !links || (Object.hasOwn(plain, "link") && plain.link !== (link?.id ?? null));
+    walkLink(vertex, mustAsk ? getInputLink.call(node, index) : link, note);
   }
   for (const output of outputs) eachField(unproxied(output), note);
 }

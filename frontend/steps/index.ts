@@ -135,8 +135,9 @@ function answerRequests(link: Link, gate: Gate, stock: Stock): void {
     );
     // A failure waits for its rollback, so that the two leave no entry at all.
     const isLast = first + steps.length >= (reviewed.get(plan_id)?.stepCount ?? 0);
-    if (reply.answer === "finished" ? isLast : reply.answer !== "failed") commitEdits();
-    return reply;
+    const isAtRest = reply.answer === "finished" ? isLast : reply.answer !== "failed";
+    // ComfyUI serializes the whole graph for an entry, and meanwhile the server can end the plan.
+    return isAtRest ? { reply, afterwards: commitEdits } : reply;
   });
 
   link.answer("reload", ({ plan_id, step, is_needed }) =>

@@ -49,6 +49,24 @@ async function finish(mcp: Mcp, begun: Awaited<ReturnType<Mcp["ok"]>>): Promise<
   return plan.plan_id;
 }
 
+/** Until `work` is answered and the page has recorded its undo entry, which may be later. */
+async function untilRecorded(tab: Tab, work: () => Promise<unknown>): Promise<number> {
+  const entry = await tab.page.evaluateHandle(() => {
+    const entry = { recordedAt: 0 };
+    // After the microtask in which Vue answers the change.
+    const note = () => queueMicrotask(() => Object.assign(entry, { recordedAt: Date.now() }));
+    window.app.api.addEventListener("graphChanged", note);
+    return entry;
+  });
+  await rest(tab);
+  const start = Date.now();
+  await work();
+  const answeredAt = Date.now();
+  const recordedAt = await entry.evaluate((entry) => entry.recordedAt);
+  expect(recordedAt).toBeGreaterThanOrEqual(start);
+  return Math.max(answeredAt, recordedAt) - start;
+}
+
 /** Lets the page finish what an edit set off: drawing, saving its draft, collecting garbage. */
 async function rest({ page }: Tab): Promise<void> {
   await page.waitForTimeout(1200);
@@ -66,8 +84,7 @@ test("200 and 2,000 instant steps", async ({ tab, mcp }) => {
     for (let round = 0; round < rounds; round++) {
       for (const [times, work] of round % 2 ? ways.toReversed() : ways) {
         await tab.reset();
-        await rest(tab);
-        times.push(await milliseconds(work));
+        times.push(await untilRecorded(tab, work));
       }
     }
     report(`${count} edits made directly, ms`, median(direct));
@@ -76,7 +93,7 @@ test("200 and 2,000 instant steps", async ({ tab, mcp }) => {
     return median(planned) / median(direct);
   };
   await byPlan(mcp, steps(10));
-  const [small, large] = [await measure(200, 7), await measure(2000, 3)];
+  const [small, large] = [await measure(200, 21), await measure(2000, 3)];
   report("growth from 200 to 2,000 steps over that of direct edits, ratio", large / small);
 });
 
@@ -95,7 +112,7 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
     app.extensionManager.workflow.activeWorkflow.changeTracker.captureCanvasState();
   };
   const [direct, added, setting, adding]: number[][] = [[], [], [], []];
-  for (let round = 0; round < 11; round++) {
+  for (let round = 0; round < 21; round++) {
     const set = step("set_widget", { node_id, widget: "width", value: 200 + round });
     const add = step("create_node", { type: "ImageInvert", pos: [0, -200 - round * 100] });
     const ways: [number[], () => Promise<unknown>][] = [
@@ -105,8 +122,7 @@ test("one step on 2,000 nodes", async ({ tab, mcp }) => {
       [adding, () => byPlan(mcp, [add])],
     ];
     for (const [times, work] of ways) {
-      await rest(tab);
-      times.push(await milliseconds(work));
+      times.push(await untilRecorded(tab, work));
     }
   }
   report("one undo entry on 2,000 nodes, ms", median(direct));

@@ -66,7 +66,7 @@ impl Driver {
         };
         let reply = loop {
             match call.next(PROGRESS_PATIENCE).await {
-                // The plan is done only once the page has closed its undo entry too.
+                // The plan is done only with the reply, which follows the page's faults and selection.
                 Ok(Answer::Results(results)) if self.would_complete(&results) => last = results,
                 Ok(Answer::Results(results)) => self.record(results)?,
                 Ok(Answer::Reply(reply)) => break Ok(reply),
