@@ -32,8 +32,6 @@ export function action(label: string, act: (click: MouseEvent) => void, look?: s
 
 export class Card {
   readonly plan: Plan;
-  /** The one that it was built from. */
-  readonly review: Review;
   readonly element: HTMLElement;
   readonly #plans: Plans;
   readonly #guard: Guard;
@@ -50,13 +48,13 @@ export class Card {
   readonly #buttons: Record<Act, HTMLButtonElement>;
   readonly #allow: HTMLButtonElement;
   readonly #footer: HTMLElement;
+  #review: Review | undefined;
   #bodyIsOpen: boolean | undefined;
   #list: ChangeList | undefined;
 
   constructor(plan: Plan, plans: Plans, guard: Guard, pointer: Pointer) {
     const say = words();
     this.plan = plan;
-    this.review = plan.review;
     this.#plans = plans;
     this.#guard = guard;
     this.#pointer = pointer;
@@ -89,7 +87,6 @@ export class Card {
     this.#buttons.undo.onpointerdown = () => guard.pressed();
     const allow = (click: MouseEvent) => guard.admits(click) && plans.approve(plan, true);
     this.#allow = action(say.allowPack, allow, "duddy-allow");
-    this.#allow.title = say.allowPackHelp(reveal(plan.review.pack ?? ""));
     this.#allow.onpointerdown = () => guard.pressed();
     this.#footer = el("div", "duddy-footer", this.#reason, ...Object.values(this.#buttons));
     this.element = el(
@@ -108,6 +105,11 @@ export class Card {
     );
   }
 
+  /** Whether it has yet to show the plan's review, which is replaced when the details come. */
+  get isBehind(): boolean {
+    return this.#review !== this.plan.review;
+  }
+
   update(): void {
     const { plan } = this;
     const { review, progress } = plan;
@@ -119,7 +121,7 @@ export class Card {
     this.#elsewhere.element.hidden = !away;
     this.#elsewhere.show([away, isClosed], () => elsewhere(review, isClosed));
 
-    if (this.#bodyIsOpen !== proposed) this.#fillBody(proposed);
+    if (this.isBehind || this.#bodyIsOpen !== proposed) this.#fillBody(proposed);
     else this.#list?.update();
     if (proposed) this.#showTally();
     else fill(this.#counts, tallyText(applied(plan)));
@@ -187,6 +189,8 @@ export class Card {
       this.#list = new ChangeList(handling, open ? this.#pointer : undefined);
       return [this.#list.element];
     };
+    this.#review = plan.review;
+    this.#allow.title = words().allowPackHelp(reveal(plan.review.pack ?? ""));
     this.#bodyIsOpen = open;
     this.#list = undefined;
     this.#body.classList.toggle("duddy-open", open);

@@ -190,7 +190,8 @@ export class Toast {
     this.#frame = undefined;
     const hadFocus = this.#element.contains(document.activeElement);
     const plan = this.#notice ? undefined : this.#queue.front;
-    if (plan !== this.#card?.plan || plan?.review !== this.#card?.review) this.#change(plan);
+    if (plan !== this.#card?.plan) this.#change(plan);
+    if (this.#card?.isBehind) this.#present(this.#card.plan);
     this.#preview.show(plan);
     this.#watch.keepOn(plan);
     this.#fadeIfBrief(plan);
@@ -210,8 +211,11 @@ export class Toast {
   #change(plan: Plan | undefined): void {
     this.#card = plan && new Card(plan, this.#plans, this.#guard, this.#preview);
     fill(this.#content, this.#card?.element);
-    if (plan) void this.#plans.fetchDetails(plan);
-    if (!plan || !isProposed(plan)) return;
+  }
+
+  #present(plan: Plan): void {
+    void this.#plans.fetchDetails(plan);
+    if (!isProposed(plan)) return;
     this.#collapsed = false;
     this.#guard.close();
   }
