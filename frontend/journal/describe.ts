@@ -11,6 +11,7 @@ import type { CanvasChange, JsonValue, Link, NodeLabel, Property } from "../wire
 import {
   type Changes,
   factChanges,
+  isEmpty,
   type LinkChange,
   type NodeChange,
   type PieceChange,
@@ -20,7 +21,7 @@ import { type Fact, type FactKey, parseKey, sameFact, socketsIn } from "./facts.
 
 /** Leaves out what follows from the rest: sizes, and the frontend's own reshaping of its nodes. */
 export function toShow(changes: Changes): CanvasChange[] {
-  return new Describer(changes).all();
+  return isEmpty(changes) ? [] : new Describer(changes).all();
 }
 
 class Describer {

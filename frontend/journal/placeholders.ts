@@ -1,26 +1,29 @@
 // A placeholder is saved just as it was loaded, whatever has been done to it since. So what a plan
 // or an undo changes is written to its saved form too, or the next load would have the old links.
 
-import type { SavedNode } from "../comfy.js";
+import type { LGraphNode, SavedNode } from "../comfy.js";
 import { copyJson, isRecord } from "../graph/json.js";
 import { inputsOf, linksOutOf } from "../graph/links.js";
-import { graphAt, keyOf, type Vertex, vertexAt } from "../graph/vertex.js";
+import { graphAt, type Vertex, vertexOf } from "../graph/vertex.js";
 import { type Changes, factChanges, type NodeChange } from "./changes.js";
 import { parseKey } from "./facts.js";
 
 export function keepPlaceholdersSaved({ nodes, links }: Changes): void {
-  const changed = new Map(nodes.map((change) => [keyOf(change.graph, change.id), change]));
-  const ends = links.flatMap(({ graph, old, new: left }) =>
-    [old?.from, old?.to, left?.from, left?.to].flatMap((end) => (end ? { graph, id: end.id } : [])),
-  );
-  for (const [key, it] of new Map([...nodes, ...ends].map((it) => [keyOf(it.graph, it.id), it]))) {
-    const graph = graphAt(it.graph);
-    const vertex = graph && vertexAt(graph, it.id);
-    if (!vertex?.node?.last_serialization) continue;
-    const saved = copyJson(vertex.node.last_serialization);
+  const touched = new Map<LGraphNode, NodeChange | undefined>();
+  const note = (graph: string, id: string, change?: NodeChange) => {
+    const node = graphAt(graph)?.getNodeById(id);
+    if (node?.last_serialization) touched.set(node, change ?? touched.get(node));
+  };
+  for (const change of nodes) note(change.graph, change.id, change);
+  for (const { graph, old, new: left } of links) {
+    for (const end of [old?.from, old?.to, left?.from, left?.to]) if (end) note(graph, end.id);
+  }
+  for (const [node, change] of touched) {
+    if (!node.graph || !node.last_serialization) continue;
+    const [vertex, saved] = [vertexOf(node.graph, node), copyJson(node.last_serialization)];
     writeLinks(vertex, saved);
-    writeFacts(vertex, saved, changed.get(key));
-    vertex.node.last_serialization = saved;
+    writeFacts(vertex, saved, change);
+    node.last_serialization = saved;
   }
 }
 

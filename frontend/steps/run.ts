@@ -6,7 +6,7 @@ import { endBatch } from "../hooks/batch.js";
 import { exclusively } from "../hooks/exclusive.js";
 import { Pacer } from "../hooks/pacer.js";
 import { actCount, dragEnd, isDragging } from "../hooks/person.js";
-import { finishTimers, sleep } from "../hooks/timers.js";
+import { finishTimers, ownTimeout, sleep } from "../hooks/timers.js";
 import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
 import { type Changes, NetChanges } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
@@ -139,7 +139,8 @@ export class Run {
       if (steps.length > 0) {
         this.#record.at = Date.now();
         report(steps.map((step) => step.result));
-        saveRecord(this.#id);
+        // After the answer to the server. Until then, the tab's memory takes the record on unload.
+        ownTimeout(() => saveRecord(this.#id));
       }
       showEdits();
       this.#follower.show(steps.flatMap((step) => step.nodes));

@@ -39,6 +39,7 @@ export class Shown {
         const key = keyOf(change.graph, change.id);
         if (this.nodes.has(key) && change.removed) return [];
         const isNew = this.nodes.has(key) || (this.loading.has(key) && !change.removed);
+        if (isNew && this.#facts.size === 0) return [];
         const turns = factChanges(change).flatMap(([fact, turn]) => {
           const asked = this.#facts.get(`${key} ${fact}`);
           if (asked !== undefined) return [[fact, { old: asked, new: turn.new }]];
