@@ -31,6 +31,8 @@ export const common = defineConfig({
 });
 
 export default defineConfig(common, {
+  // Without a GPU, animations double what a plan costs. A spec may switch them back on.
+  use: { contextOptions: { reducedMotion: "reduce" } },
   projects: [
     ...Object.entries(LANES).map(([name, all]) => ({ name, testMatch: specs(all), workers: 1 })),
     { testIgnore: specs(Object.values(LANES).flat()) },

@@ -131,6 +131,7 @@ test("a deletion is red, lights up under the pointer, and a click goes there", a
   page,
   mcp,
 }) => {
+  await page.emulateMedia({ reducedMotion: "no-preference" });
   const [near = "", far = ""] = await handmade(page, [
     { type: "EmptyImage" },
     { type: "EmptyImage", pos: [9000, 7000], title: "Far away" },

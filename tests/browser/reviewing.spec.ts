@@ -138,7 +138,6 @@ test("in a small window, beside the sidebar, all is in reach and in view", async
   mcp,
 }) => {
   const size = page.viewportSize() ?? { width: 1440, height: 900 };
-  await page.emulateMedia({ reducedMotion: "reduce" });
   const [node_id] = await handmade(page, [{ type: "EmptyImage", pos: [3000, 3000] }]);
   const values = ["width", "height"].map((widget) =>
     step("set_widget", { node_id, widget, value: 640 }),
@@ -174,5 +173,4 @@ test("in a small window, beside the sidebar, all is in reach and in view", async
     await command(page, "Workspace.ToggleSidebarTab.duddy");
   }
   await page.setViewportSize(size);
-  await page.emulateMedia({ reducedMotion: null });
 });

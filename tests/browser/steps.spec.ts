@@ -280,6 +280,7 @@ function rarerSteps(): void {
   });
 
   test("the view follows new nodes, until the person pans", async ({ board, page }) => {
+    await page.emulateMedia({ reducedMotion: "no-preference" });
     const isInView = (ref: string) =>
       page.evaluate((id) => {
         const { rootGraph, canvas } = window.app;

@@ -55,8 +55,8 @@ export const test = base.extend<Fixtures, { stage: Stage }>({
     BOOTING,
   ],
   tab: [
-    async ({ stage, comfy: _ }, use, info) => {
-      const tab = await stage.sharedTab();
+    async ({ stage, contextOptions, comfy: _ }, use, info) => {
+      const tab = await stage.sharedTab(contextOptions);
       await use(tab);
       if (info.status !== info.expectedStatus && !tab.page.isClosed()) {
         await tab.page.screenshot({ path: info.outputPath("failure.png") });

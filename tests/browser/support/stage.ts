@@ -1,4 +1,4 @@
-import type { Browser, BrowserContext, Page } from "@playwright/test";
+import type { Browser, BrowserContext, BrowserContextOptions, Page } from "@playwright/test";
 import { Comfy, type Setup } from "./comfy.js";
 import { Tab } from "./tab.js";
 
@@ -20,9 +20,10 @@ export class Stage {
     return this.current.comfy;
   }
 
-  async sharedTab(): Promise<Tab> {
+  async sharedTab({ reducedMotion }: BrowserContextOptions): Promise<Tab> {
     const current = this.started();
     if (!current.tab || current.tab.page.isClosed()) current.tab = await this.openTab();
+    await current.tab.page.emulateMedia({ reducedMotion });
     await current.tab.reset();
     return current.tab;
   }
