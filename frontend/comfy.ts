@@ -158,7 +158,7 @@ export interface ComfyApi extends EventTarget {
   apiURL(route: string): string;
   /** A refusal is thrown, with the answer in `response`. */
   queuePrompt(...args: unknown[]): Promise<PromptResponse>;
-  dispatchCustomEvent(type: string): boolean;
+  dispatchCustomEvent(type: string, detail?: { node?: string; display_node?: string }): boolean;
   fileURL(route: string): string;
   fetchApi(route: string, options?: RequestInit): Promise<Response>;
 }

@@ -2,6 +2,7 @@
 
 import { noticeAct, watchHandiwork } from "../journal/handiwork.js";
 import { stopAwaiting } from "../journal/late.js";
+import { watchResults } from "../journal/results.js";
 import { yieldHistory } from "../undo/history.js";
 import { ownTimeout } from "./timers.js";
 
@@ -22,6 +23,7 @@ export function watchPerson(): void {
   const on = (type: string, listener: (event: Event) => void) =>
     addEventListener(type, listener, { capture: true, passive: true });
   watchHandiwork();
+  watchResults();
   for (const type of ACTS) {
     on(type, (event) => {
       for (const listener of actListeners) listener();

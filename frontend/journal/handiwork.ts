@@ -4,7 +4,7 @@
 // Scripts change these too, when a node is new, is loaded or has run. So a node is watched only from
 // the moment that the person reaches for it, until the next load, run result, step or undo.
 
-import { api, app, type LGraphNode, LiteGraph } from "../comfy.js";
+import { app, type LGraphNode, LiteGraph } from "../comfy.js";
 import { ownStateOf } from "../edit/saved.js";
 import { sameJson, toJson } from "../graph/json.js";
 import { isScripted, type Vertex, vertexOf } from "../graph/vertex.js";
@@ -29,7 +29,6 @@ const watched = new Map<LGraphNode, { identity: string; before: Fields }>();
 let lastPressed: LGraphNode | undefined;
 
 export function watchHandiwork(): void {
-  api.addEventListener("executed", settleHandiwork);
   beforeLoad(() => {
     settleHandiwork();
     lastPressed = undefined;
@@ -87,7 +86,7 @@ export function adoptHandiwork(handiwork: [string, Edits][]): void {
   for (const [node, edited] of handiwork) edits.set(`${activeHandle()}/${node}`, edited);
 }
 
-function identityOf({ key }: Vertex): string {
+export function identityOf({ key }: Vertex): string {
   return `${activeHandle()}/${key}/${birthAt(key)}`;
 }
 

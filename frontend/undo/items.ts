@@ -7,7 +7,6 @@ import { sameJson } from "../graph/json.js";
 import { type End, type LinkFact, sameEnds, sameNode } from "../graph/links.js";
 import { graphAt, keyOf } from "../graph/vertex.js";
 import { birthAt } from "../hooks/births.js";
-import { changedByRun } from "../hooks/seeds.js";
 import {
   factChanges,
   type LinkChange,
@@ -17,6 +16,7 @@ import {
 } from "../journal/changes.js";
 import { type FactKey, isConsequence, parseKey, sameFact, socketsIn } from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
+import { isLeftByRun } from "../journal/results.js";
 import { labelIn, type Named, namedFact, namedGroup, namedLink, namedNode } from "./named.js";
 
 /** `altered`: it is neither as the plan left it nor as it was before. */
@@ -110,9 +110,7 @@ function nodeItems(change: NodeChange, net: NetChanges): Item[] {
         if (sameFact(key, now.get(key), left)) return "there";
         if (sameFact(key, now.get(key), old)) return "gone";
         const { kind, name: widget } = parseKey(key);
-        return kind === "widget" && changedByRun(vertex, widget, change.clock)
-          ? "there"
-          : "altered";
+        return kind === "widget" && isLeftByRun(vertex, widget, change.clock) ? "there" : "altered";
       }),
     );
   const own = [saved?.old, saved?.new].map((it) => it && ownStateOf(it));

@@ -9,7 +9,6 @@ import type { End } from "../graph/links.js";
 import { graphKey, keyOf, labelOf, type NodeVertex, vertexOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
 import { birthAt } from "../hooks/births.js";
-import { changedByRun } from "../hooks/seeds.js";
 import {
   factChanges,
   type NetChanges,
@@ -25,6 +24,7 @@ import {
   socketsIn,
 } from "../journal/facts.js";
 import { type Sighting, sightingOf } from "../journal/ledger.js";
+import { isLeftByRun } from "../journal/results.js";
 import { isOfOtherVersion } from "../types/versions.js";
 import type { Kept } from "../wire.js";
 import { judgeLinks, type Rewiring } from "./judge-links.js";
@@ -157,7 +157,7 @@ class Judge {
       if (key === "property:title" && now === null && old === sighting.title) continue;
       if (
         sameFact(key, now, left) ||
-        (kind === "widget" && changedByRun(vertex, name, change.clock))
+        (kind === "widget" && isLeftByRun(vertex, name, change.clock))
       ) {
         wanted.set(key, old);
       } else if (!sameFact(key, now, old) && !isIncidental(key, change)) {

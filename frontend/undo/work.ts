@@ -4,11 +4,11 @@ import type { LGraph } from "../comfy.js";
 import { type LinkFact, sameEnds } from "../graph/links.js";
 import { graphKey, keyOf, type Vertex } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
-import { changedByRun } from "../hooks/seeds.js";
 import type { NetChanges, NodeChange } from "../journal/changes.js";
 import { parseKey, sameFact } from "../journal/facts.js";
 import { handiworkOn } from "../journal/handiwork.js";
 import { type Sighting, sightingsIn } from "../journal/ledger.js";
+import { isLeftByRun } from "../journal/results.js";
 
 export const WIRED = "It was wired to another node after the plan.";
 
@@ -78,10 +78,10 @@ export class Inspector {
   }
 }
 
-/** Scripts show a run's results in widgets that are never saved. */
+/** Scripts show what they like in widgets that are never saved. */
 function isTypedIn(vertex: Vertex, name: string, clock: number): boolean {
   const saved = widgetsOf(vertex.node).get(name)?.serialize !== false;
-  return saved && !changedByRun(vertex, name, clock);
+  return saved && !isLeftByRun(vertex, name, clock);
 }
 
 function isHidden(vertex: Vertex, name: string): boolean {

@@ -341,3 +341,24 @@ test.describe("a script that closes the gaps between its links", () => {
     expect(await board.state()).toEqual(start);
   });
 });
+
+test("a run's result in a widget is not the person's work", async ({ board, page }) => {
+  const showResult = (text: string) =>
+    page.evaluate((detail) => window.app.api.dispatchCustomEvent("executed", detail), {
+      node: board.ids.shows,
+      display_node: board.ids.shows,
+      output: { text: [text] },
+    });
+  const start = await board.state();
+  const untouched = await board.build([create("TestShows", "shows")]);
+  await showResult("256 wide");
+  expect(await board.inputs("shows")).toEqual({ result: "256 wide" });
+  expect((await board.undo(untouched)).kept).toEqual([]);
+  expect(await board.state()).toEqual(start);
+
+  const edited = await board.build([create("TestShows", "shows")]);
+  await showResult("256 wide");
+  await board.type("shows", "result", "256 wide, and too small");
+  expect((await board.undo(edited)).kept).toHaveLength(1);
+  expect(await board.inputs("shows")).toEqual({ result: "256 wide, and too small" });
+});

@@ -88,6 +88,7 @@ NODE_CLASS_MAPPINGS = {
         {"act": (["rest", "retitle", "mute later", "cut", "cut later", "delete"],)}
     ),
     "TestKeeps": node({"level": number(0, 100)}),
+    "TestShows": node({"result": text()}),
     "TestPicks": node({"text": text(), "word": (["Pick a word", "fox", "owl"],)}),
     "TestRetypes": node({"kind": (["text", "string"],)}),
     "TestStubborn": node({"level": number(0, 100), "unsent": number(0, 100)}),

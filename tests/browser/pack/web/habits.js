@@ -173,6 +173,13 @@ const habits = {
     afterCall(node, "onConfigure", ({ past = [] }) => Object.assign(node, { past: [...past] }));
   },
 
+  /** Writes a run's result into a widget that is saved. */
+  TestShows(node) {
+    afterCall(node, "onExecuted", ({ text }) => {
+      widget(node, "result").value = text.join("");
+    });
+  },
+
   /** Puts `level` back a moment after it is set, and sends the same `unsent` whatever it holds. */
   TestStubborn(node) {
     const level = widget(node, "level");
