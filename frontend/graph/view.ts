@@ -5,11 +5,27 @@ import type { Rect } from "../wire.js";
 import { pointOf } from "./properties.js";
 import { hostsOf } from "./vertex.js";
 
+/** The part of the window where the canvas is not under a bar or a side panel. */
+export function canvasPanel(): Element | undefined {
+  const panel = document.querySelector(".graph-canvas-panel");
+  return panel?.clientWidth ? panel : undefined;
+}
+
+export function panelArea(): DOMRect {
+  return canvasPanel()?.getBoundingClientRect() ?? new DOMRect(0, 0, innerWidth, innerHeight);
+}
+
+/** That part in the canvas's own pixels. The canvas goes on under an open sidebar. */
+export function openScreen(): Rect {
+  const [area, origin] = [panelArea(), app.canvas.canvas.getBoundingClientRect()];
+  return { pos: [area.left - origin.left, area.top - origin.top], size: [area.width, area.height] };
+}
+
 export function viewOf(): Rect {
-  const { canvas, ds } = app.canvas;
+  const [{ pos, size }, { scale, offset }] = [openScreen(), app.canvas.ds];
   return {
-    pos: pointOf([-ds.offset[0], -ds.offset[1]]),
-    size: pointOf([canvas.clientWidth / ds.scale, canvas.clientHeight / ds.scale]),
+    pos: pointOf([pos[0] / scale - offset[0], pos[1] / scale - offset[1]]),
+    size: pointOf([size[0] / scale, size[1] / scale]),
   };
 }
 

@@ -1,7 +1,7 @@
 // Keeps a plan's new nodes in sight, until the person moves the view themselves.
 
 import { app, type LGraphNode } from "../comfy.js";
-import { boundsOf } from "../graph/view.js";
+import { boundsOf, openScreen, viewOf } from "../graph/view.js";
 import { glide } from "../hooks/glide.js";
 import type { Rect } from "../wire.js";
 
@@ -53,28 +53,24 @@ export class Follower {
   }
 }
 
-function screenSize(): [number, number] {
-  const { clientWidth, clientHeight } = app.canvas.canvas;
-  return [clientWidth, clientHeight];
-}
-
 function isInView({ pos, size }: Rect): boolean {
-  const { scale, offset } = app.canvas.ds;
+  const view = viewOf();
   return ([0, 1] as const).every((axis) => {
-    const start = (pos[axis] + offset[axis]) * scale;
-    return start >= 0 && start + size[axis] * scale <= screenSize()[axis];
+    const start = pos[axis] - view.pos[axis];
+    return start >= 0 && start + size[axis] <= view.size[axis];
   });
 }
 
 function scaleFor({ size }: Rect): number {
-  const [width, height] = screenSize();
+  const [width, height] = openScreen().size;
   return Math.min((width - 2 * MARGIN) / size[0], (height - 2 * MARGIN) / size[1]);
 }
 
 /** Centres `bounds`, zooming out if it must but never in. */
 function cameraFor(bounds: Rect): Camera {
   const scale = Math.min(app.canvas.ds.scale, Math.max(scaleFor(bounds), LEAST_SCALE));
+  const { pos, size } = openScreen();
   const centre = (axis: 0 | 1) =>
-    screenSize()[axis] / scale / 2 - bounds.pos[axis] - bounds.size[axis] / 2;
+    (pos[axis] + size[axis] / 2) / scale - bounds.pos[axis] - bounds.size[axis] / 2;
   return [scale, centre(0), centre(1)];
 }

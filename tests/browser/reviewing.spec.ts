@@ -174,3 +174,26 @@ test("in a small window, beside the sidebar, all is in reach and in view", async
   }
   await page.setViewportSize(size);
 });
+
+test("new nodes land beside an open sidebar, or the view goes to them", async ({ page, mcp }) => {
+  const isLastInSight = () =>
+    page.evaluate(() => {
+      const { canvas, rootGraph } = window.app;
+      const [x, y] = canvas.ds.convertOffsetToCanvas(rootGraph.nodes.at(-1).pos);
+      const origin = canvas.canvas.getBoundingClientRect();
+      return document.elementFromPoint(origin.left + x, origin.top + y) === canvas.canvas;
+    });
+  const approve = async (pos?: number[]) => {
+    const plan_id = await propose(mcp, "Add", [step("create_node", { type: "ImageInvert", pos })]);
+    await buttonOf(page, "Approve").click();
+    expect((await ended(mcp, { plan_id })).state).toBe("done");
+  };
+  await command(page, "Workspace.ToggleSidebarTab.duddy");
+  await expect(page.getByText("Get started")).toBeVisible();
+  await approve();
+  expect(await page.evaluate(() => [...window.app.canvas.ds.offset])).toEqual([0, 0]);
+  expect(await isLastInSight()).toBe(true);
+  await approve([100, 400]);
+  await expect.poll(isLastInSight).toBe(true);
+  await command(page, "Workspace.ToggleSidebarTab.duddy");
+});

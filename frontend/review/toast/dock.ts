@@ -1,6 +1,7 @@
 // Keeps the toast in the bottom right corner of the canvas, clear of ComfyUI's own controls.
 
 import type { Box } from "../../comfy.js";
+import { canvasPanel, panelArea } from "../../graph/view.js";
 
 const GAP = 8;
 const MINIMAP = ".minimap-main-container";
@@ -10,16 +11,6 @@ const LEAST_HEIGHT = { usual: 320, roomy: 560 };
 const CRAMPED = { width: 300, height: 300 };
 /** A view of the canvas that is narrower or lower than this shows nothing. */
 const LEAST_VIEW = 120;
-
-/** The part of the window where the canvas is not under a bar or a side panel. */
-function canvasPanel(): Element | undefined {
-  const panel = document.querySelector(".graph-canvas-panel");
-  return panel?.clientWidth ? panel : undefined;
-}
-
-function panelArea(): DOMRect {
-  return canvasPanel()?.getBoundingClientRect() ?? new DOMRect(0, 0, innerWidth, innerHeight);
-}
 
 function control(selector: string): DOMRect | undefined {
   const area = canvasPanel()?.querySelector(selector)?.getBoundingClientRect();

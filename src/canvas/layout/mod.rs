@@ -25,7 +25,7 @@ pub const GROUP_PADDING: f64 = 10.0;
 pub const GROUP_TITLE: f64 = 30.0;
 /// ComfyUI's default for snapping.
 const GRID: f64 = 10.0;
-/// ComfyUI's bars cover the top and the left of the view.
+/// ComfyUI's menus float over the top left corner of the view.
 const VIEW_INSET: Point = [120.0, 130.0];
 
 /// One graph, with the nodes that are to be placed in it.
