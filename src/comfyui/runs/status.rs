@@ -265,7 +265,42 @@ fn gather(node: &str, shown: Shown, secrets: &Secrets, outputs: &mut Vec<Output>
     match shown {
         Shown::File(file) => outputs.push(Output::File { node_id, file }),
         Shown::Text(text) => outputs.push(Output::Text { node_id, text: secrets.mask(&text) }),
-        Shown::List(items) => items.into_iter().for_each(|it| gather(node, it, secrets, outputs)),
+        Shown::List(items) => match spelled_out(&items) {
+            Some(text) => gather(node, Shown::Text(text), secrets, outputs),
+            None => items.into_iter().for_each(|it| gather(node, it, secrets, outputs)),
+        },
         Shown::Other(_) => {}
+    }
+}
+
+/// Where a node shows a bare text instead of a list of texts, ComfyUI lists its characters.
+/// A short list with no space in it may really be of single digits or letters.
+fn spelled_out(items: &[Shown]) -> Option<String> {
+    let characters = items.iter().map(|item| match item {
+        Shown::Text(text) => text.parse::<char>().ok(),
+        _ => None,
+    });
+    let text: String = characters.collect::<Option<_>>()?;
+    (text.contains(char::is_whitespace) || items.len() > MOST_OUTPUTS).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn texts(shown: Value) -> Vec<Value> {
+        let mut outputs = Vec::new();
+        gather("1", serde_json::from_value(shown).unwrap(), &Secrets::default(), &mut outputs);
+        outputs.iter().map(|output| json!(output)["text"].take()).collect()
+    }
+
+    #[test]
+    fn a_text_that_was_listed_by_characters_is_whole_again() {
+        assert_eq!(texts(json!(Vec::from_iter("Width: 256".chars()))), ["Width: 256"]);
+        assert_eq!(texts(json!(vec!["猫"; 30])), ["猫".repeat(30)]);
+        assert_eq!(texts(json!(["1", "2", "3"])), ["1", "2", "3"]);
+        assert_eq!(texts(json!(["a", " ", "cat"])), ["a", " ", "cat"]);
     }
 }
