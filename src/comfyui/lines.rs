@@ -143,9 +143,10 @@ pub type Outputs = IndexMap<String, IndexMap<String, Shown>>;
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub enum Shown {
+    /// First, since serde would also read a list of three texts as a file's fields.
+    List(Vec<Shown>),
     File(OutputFile),
     Text(String),
-    List(Vec<Shown>),
     Other(IgnoredAny),
 }
 
