@@ -301,8 +301,8 @@ impl Reversal {
         self.files.iter().map(|(place, [now, then])| describe(place, now.as_ref(), then.as_ref()))
     }
 
-    pub fn replaced(self) -> impl Iterator<Item = Earlier> {
-        self.files.into_iter().map(|(place, [file, _])| Earlier { place, file })
+    pub fn replaced(&self) -> impl Iterator<Item = Earlier> {
+        self.files.iter().map(|(at, [now, _])| Earlier { place: at.clone(), file: now.clone() })
     }
 
     /// Also gives, for each record, what is left of it in the files that have changed.

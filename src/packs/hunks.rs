@@ -111,5 +111,6 @@ fn replaced<'a>(lines: &[&str], changes: impl Iterator<Item = (Range<usize>, &'a
         text.extend(lines[next..range.start].iter().copied().chain([new]));
         next = range.end;
     }
-    text + &lines[next..].concat()
+    text.extend(lines[next..].iter().copied());
+    text
 }

@@ -141,19 +141,18 @@ impl Packs {
         self.undo_leaving(records).0
     }
 
-    /// Also gives, for each record, what is left of it in the files that have changed.
-    pub fn undo_leaving(&self, records: &[FileUndo]) -> (UndoReport, Vec<FileUndo>) {
-        Reversal::new(&self.jail, records).apply(&self.jail)
+    /// Also gives, for each record, what is left of it in the files that have changed, and those
+    /// files as they were.
+    pub fn undo_leaving(&self, records: &[FileUndo]) -> (UndoReport, Vec<FileUndo>, Vec<Earlier>) {
+        let reversal = Reversal::new(&self.jail, records);
+        let replaced = reversal.replaced().collect();
+        let (report, left) = reversal.apply(&self.jail);
+        (report, left, replaced)
     }
 
     /// What [`Self::undo`] would change now.
     pub fn preview_undo(&self, records: &[FileUndo]) -> Vec<HostChange> {
         Reversal::new(&self.jail, records).changes().map(|file| HostChange::File { file }).collect()
-    }
-
-    /// The files that [`Self::undo`] would change, as they are now.
-    pub fn replaced_by_undo(&self, records: &[FileUndo]) -> Vec<Earlier> {
-        Reversal::new(&self.jail, records).replaced().collect()
     }
 
     /// `None` if the file is as it was.

@@ -65,6 +65,11 @@ impl Kind for Rollback {
                 "Undoing would now do more than was shown ({more}). Propose it again."
             )));
         }
+        // The diffs go before the undo, which needs as much memory again.
+        let files = Vec::from_iter(changes.into_iter().filter_map(|change| match change {
+            What::Host(HostChange::File { file }) => Some(file.path),
+            _ => None,
+        }));
         if let Some((_, workflow)) = job.place {
             engine.shared.edit(|state| state.overtake(job.plan, workflow));
         }
@@ -89,10 +94,6 @@ impl Kind for Rollback {
             ),
         };
         let answer = RolledBack { plan_id: target, rollback: &rollback, in_the_way: &in_the_way };
-        let files = Vec::from_iter(changes.iter().filter_map(|change| match change {
-            What::Host(HostChange::File { file }) => Some(file.path.clone()),
-            _ => None,
-        }));
         let advice = match advice {
             None if !files.is_empty() => engine.advise_on(job.plan, &files).await,
             advice => advice.map(|advice| Sequel::Advice(advice.into())),

@@ -181,11 +181,8 @@ impl Engine {
         let Sorted { free, later, blocked } =
             self.shared.read(|state| state.sort_files(id, steps))?;
         let (steps, records): (Vec<_>, Vec<_>) = free.into_iter().unzip();
-        let restoring = self.with_packs(move |packs| {
-            let replaced = packs.replaced_by_undo(&records);
-            (packs.undo_leaving(&records), replaced, records)
-        });
-        let ((mut report, left), replaced, records) = restoring.await;
+        let restoring = self.with_packs(move |packs| (packs.undo_leaving(&records), records));
+        let ((mut report, left, replaced), records) = restoring.await;
         self.shared.edit(|state| {
             // What comes back may be another agent's code, which the person must see before it runs.
             state.has_new_scripts |= replaced.iter().any(|file| is_for_the_page(&file.path()));
