@@ -32,7 +32,10 @@ export function watchResults(): void {
     const before = new Map(found.flatMap(valuesOf));
     const outcome = dispatch();
     for (const [key, now] of found.flatMap(valuesOf)) {
-      if (now !== before.get(key)) results.set(key, now);
+      if (now === before.get(key)) continue;
+      // The newest come last, and so outlast a reload.
+      results.delete(key);
+      results.set(key, now);
     }
     return outcome;
   });

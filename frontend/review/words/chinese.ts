@@ -145,7 +145,7 @@ export const chinese: Words = {
     dropped: "此计划从未应用，其改动过大，未予保留。",
   },
   remote: "至 ",
-  codeWritten: "自你上次允许运行以来，智能体写入的代码：",
+  codeWritten: "自你上次允许运行以来改动的代码：",
   fileActions: { create: "新文件", modify: "", delete: "删除" },
   dropped: "随后删除",
   moved: "移动",

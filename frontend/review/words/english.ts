@@ -153,7 +153,7 @@ export const english = {
     dropped: "It was never applied, and its changes were too large to keep.",
   },
   remote: "to ",
-  codeWritten: "Written by agents since you last let this code run:",
+  codeWritten: "Changed since you last let this code run:",
   fileActions: { create: "new file", modify: "", delete: "deleted" },
   dropped: "deleted again",
   moved: "moved",

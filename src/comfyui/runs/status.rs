@@ -123,6 +123,9 @@ pub enum Output {
     Text {
         node_id: String,
         text: String,
+        /// ComfyUI lists a bare text by characters, just as it does a list of single digits.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        listed_by_characters: bool,
     },
 }
 
@@ -231,6 +234,9 @@ impl RunStatus {
         });
         let texts: Vec<_> = texts.collect();
         let share = OUTPUT_CHARACTERS / texts.len().max(1);
+        if texts.iter().any(|text| text.chars().nth(share).is_some()) {
+            status.truncated.push(format!("Texts of over {share} characters; see /history/{id}."));
+        }
         texts.into_iter().for_each(|text| *text = shortened(text, share));
         status
     }
@@ -261,27 +267,29 @@ fn sentence(message: &str, details: &str, secrets: &Secrets) -> String {
 }
 
 fn gather(node: &str, shown: Shown, secrets: &Secrets, outputs: &mut Vec<Output>) {
-    let node_id = node.to_owned();
+    let masked = |text: &str, listed_by_characters| Output::Text {
+        node_id: node.to_owned(),
+        text: secrets.mask(text),
+        listed_by_characters,
+    };
     match shown {
-        Shown::File(file) => outputs.push(Output::File { node_id, file }),
-        Shown::Text(text) => outputs.push(Output::Text { node_id, text: secrets.mask(&text) }),
+        Shown::File(file) => outputs.push(Output::File { node_id: node.to_owned(), file }),
+        Shown::Text(text) => outputs.push(masked(&text, false)),
         Shown::List(items) => match spelled_out(&items) {
-            Some(text) => gather(node, Shown::Text(text), secrets, outputs),
+            Some(text) => outputs.push(masked(&text, true)),
             None => items.into_iter().for_each(|it| gather(node, it, secrets, outputs)),
         },
         Shown::Other(_) => {}
     }
 }
 
-/// Where a node shows a bare text instead of a list of texts, ComfyUI lists its characters.
-/// A short list with no space in it may really be of single digits or letters.
+/// Joins a list of single characters. Apart, they could not be masked.
 fn spelled_out(items: &[Shown]) -> Option<String> {
     let characters = items.iter().map(|item| match item {
         Shown::Text(text) => text.parse::<char>().ok(),
         _ => None,
     });
-    let text: String = characters.collect::<Option<_>>()?;
-    (text.contains(char::is_whitespace) || items.len() > MOST_OUTPUTS).then_some(text)
+    characters.collect::<Option<_>>().filter(|_| items.len() > 1)
 }
 
 #[cfg(test)]
@@ -290,17 +298,38 @@ mod tests {
 
     use super::*;
 
-    fn texts(shown: Value) -> Vec<Value> {
-        let mut outputs = Vec::new();
-        gather("1", serde_json::from_value(shown).unwrap(), &Secrets::default(), &mut outputs);
-        outputs.iter().map(|output| json!(output)["text"].take()).collect()
+    /// The status of a run whose one node has shown this.
+    fn status(shown: Value) -> Value {
+        let mut secrets = Secrets::default();
+        secrets.learn_inputs(&json!({"api_key": ["open-sesame"]}));
+        let outputs = serde_json::from_value(json!({"1": {"text": shown}})).unwrap();
+        json!(RunStatus::ended("run", &Prompt::new(), None, outputs, &mut secrets))
     }
 
     #[test]
-    fn a_text_that_was_listed_by_characters_is_whole_again() {
-        assert_eq!(texts(json!(Vec::from_iter("Width: 256".chars()))), ["Width: 256"]);
-        assert_eq!(texts(json!(vec!["猫"; 30])), ["猫".repeat(30)]);
-        assert_eq!(texts(json!(["1", "2", "3"])), ["1", "2", "3"]);
-        assert_eq!(texts(json!(["a", " ", "cat"])), ["a", " ", "cat"]);
+    fn a_text_that_was_listed_by_characters_is_whole_again_and_masked() {
+        for (shown, told) in
+            [("768", "768"), ("猫 512x768", "猫 512x768"), ("open-sesame", "<redacted>")]
+        {
+            assert_eq!(
+                status(json!(Vec::from_iter(shown.chars())))["outputs"],
+                json!([{"node_id": "1", "text": told, "listed_by_characters": true}])
+            );
+        }
+    }
+
+    #[test]
+    fn other_lists_of_texts_stay_apart() {
+        for texts in [&["7"][..], &["a", " ", "cat"]] {
+            let apart = texts.iter().map(|text| json!({"node_id": "1", "text": text}));
+            assert_eq!(status(json!(texts))["outputs"], Value::from_iter(apart));
+        }
+    }
+
+    #[test]
+    fn a_text_that_is_cut_says_where_the_rest_is() {
+        let cut = |length| status(json!(["a cat", "猫".repeat(length)]))["truncated"].take();
+        assert_eq!(cut(2000), Value::Null);
+        assert_eq!(cut(2001), json!(["Texts of over 2000 characters; see /history/run."]));
     }
 }
