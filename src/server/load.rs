@@ -23,7 +23,7 @@ pub struct Load {
 impl Load {
     /// An idle server does nothing, so each piece of work must call [`Self::note_work`].
     pub fn start(engine: Engine) -> Arc<Self> {
-        allocator::return_large_blocks_at_once();
+        allocator::hoard_nothing();
         let load = Arc::new(Self { engine, activity: Notify::new() });
         let watched = load.clone();
         tokio::spawn(async move {
@@ -53,9 +53,13 @@ pub async fn take_turns(State(load): State<Arc<Load>>, request: Request, next: N
 /// glibc keeps what was freed for the life of the process, unless it is told otherwise.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod allocator {
-    pub fn return_large_blocks_at_once() {
-        // SAFETY: it takes no pointer, and only sets where later blocks come from.
-        unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10) };
+    pub fn hoard_nothing() {
+        // SAFETY: it takes no pointer, and only sets where later blocks come from and go to.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
+            // Blocks in the fast bins end up on top of a thread's heap, which is then not trimmed.
+            libc::mallopt(libc::M_MXFAST, 0);
+        }
     }
 
     pub fn return_free_pages() {
@@ -66,7 +70,7 @@ mod allocator {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 mod allocator {
-    pub fn return_large_blocks_at_once() {}
+    pub fn hoard_nothing() {}
 
     pub fn return_free_pages() {}
 }
