@@ -62,6 +62,8 @@ interface Saved {
 const records = new Map<PlanId, PlanRecord>();
 const saved = new WeakMap<PlanRecord, Saved>();
 const dropListeners: (() => void)[] = [];
+let dropping = Promise.resolve();
+let isDropQueued = false;
 /** As the tab's memory had them, until they are restored. */
 let remembered = remember("plans", { save: listRecords, forget }) ?? [];
 
@@ -148,11 +150,16 @@ export function rewriteRecord(plan: PlanId): void {
   saveRecord(plan);
 }
 
-/** Call when a plan has ended. */
-export async function dropOldRecords(): Promise<void> {
-  const old = [...(await makeRoom()), ...[...records.keys()].slice(0, -2 * MOST_PLANS)];
-  if (old.filter((plan) => records.delete(plan)).length === 0) return;
-  for (const listener of dropListeners) listener();
+/** Call when a plan has ended. A pass reads the whole list, so passes must not pile up in the vault. */
+export function dropOldRecords(): void {
+  if (isDropQueued) return;
+  isDropQueued = true;
+  dropping = dropping.finally(async () => {
+    isDropQueued = false;
+    const old = [...(await makeRoom()), ...[...records.keys()].slice(0, -2 * MOST_PLANS)];
+    if (old.filter((plan) => records.delete(plan)).length === 0) return;
+    for (const listener of dropListeners) listener();
+  });
 }
 
 export function onRecordsDropped(listener: () => void): void {

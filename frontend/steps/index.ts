@@ -296,7 +296,7 @@ function endRun(plan: PlanId, mayRun: boolean): void {
   runs.delete(plan);
   closeEntry(plan);
   releaseAutoQueue(plan, { mayRun, ran: run.queuedLast });
-  void dropOldRecords();
+  dropOldRecords();
   if (document.hidden) saveMemory();
 }
 

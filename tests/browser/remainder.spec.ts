@@ -263,3 +263,34 @@ test("the oldest records make room, and their plans say so", async ({ board, pag
   await toggleSidebar(page);
   expect(await board.undo(recent)).toMatchObject({ restored: 1 });
 });
+
+test("plans that end while the storage is busy make room together", async ({ board, page }) => {
+  await board.build([create("CLIPTextEncode", "prompt")]);
+  const release = await page.evaluateHandle(async () => {
+    const opening = indexedDB.open("duddy");
+    await new Promise((opened) => opening.addEventListener("success", opened));
+    const plans = (mode: IDBTransactionMode) =>
+      opening.result.transaction("plans", mode).objectStore("plans");
+    const ask = (store: IDBObjectStore) =>
+      new Promise((answered) => store.count().addEventListener("success", answered));
+    let [isHeld, passes] = [true, 0];
+    const held = plans("readwrite");
+    await ask(held);
+    void (async () => {
+      while (isHeld) await ask(held);
+    })();
+    const { getAll } = IDBObjectStore.prototype;
+    IDBObjectStore.prototype.getAll = function (...args) {
+      if (this.name === "plans") passes += 1;
+      return getAll.apply(this, args);
+    };
+    return async () => {
+      isHeld = false;
+      await ask(plans("readonly"));
+      IDBObjectStore.prototype.getAll = getAll;
+      return passes;
+    };
+  });
+  for (const text of "abcde") await board.build([set("prompt", "text", text)]);
+  expect([1, 2]).toContain(await release.evaluate((release) => release()));
+});
