@@ -65,10 +65,7 @@ impl Disk {
         if let Some(row) = unwritten {
             return Ok(row.map(|json| serde_json::from_slice(&json)).transpose()?);
         }
-        self.with_database(|database| {
-            let table = database.begin_read()?.open_table(ROWS)?;
-            Ok(parts::read(&table, key)?.map(|json| serde_json::from_slice(&json)).transpose()?)
-        })
+        self.with_database(|database| parts::read(&database.begin_read()?.open_table(ROWS)?, key))
     }
 
     /// The written rows under a prefix, each with the rest of its key.
@@ -79,8 +76,8 @@ impl Disk {
             for entry in table.range(prefix..end.as_str())? {
                 let key = entry?.0.value().to_owned();
                 if parts::row_of(&key) == key {
-                    let json = parts::read(&table, &key)?.unwrap_or_default();
-                    rows.push((key[prefix.len()..].to_owned(), serde_json::from_slice(&json)?));
+                    let row = parts::read(&table, &key)?;
+                    rows.extend(row.map(|row| (key[prefix.len()..].to_owned(), row)));
                 }
             }
             Ok(rows)

@@ -1,7 +1,13 @@
 //! A long row is stored in parts. redb would give it one page of up to twice its size, on disk and
 //! in memory.
 
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Read};
+
 use redb::{ReadableTable, Result};
+use serde::de::DeserializeOwned;
+
+use super::disk::Stored;
 
 /// With its key, a part fills a page of 64 KiB.
 const PART_BYTES: usize = 63 << 10;
@@ -15,18 +21,31 @@ pub fn row_of(key: &str) -> &str {
     key.split_once(MARK).map_or(key, |(row, _)| row)
 }
 
-pub fn read(
+/// Parses a row part by part, so that it is never in memory twice.
+pub fn read<T: DeserializeOwned>(
     table: &impl ReadableTable<&'static str, &'static [u8]>,
     key: &str,
-) -> Result<Option<Vec<u8>>> {
-    let Some(mut row) = table.get(key)?.map(|first| first.value().to_vec()) else {
-        return Ok(None);
-    };
+) -> Stored<Option<T>> {
+    let Some(first) = table.get(key)? else { return Ok(None) };
     let (start, end) = later_parts(key);
-    for part in table.range(start.as_str()..end.as_str())? {
-        row.extend_from_slice(part?.1.value());
+    let later = table.range(start.as_str()..end.as_str())?;
+    let later = later.map(|part| Ok(part.map_err(io::Error::other)?.1.value().to_vec()));
+    let row = first.value().chain(Joined { parts: later, part: VecDeque::new() });
+    Ok(Some(serde_json::from_reader(BufReader::new(row))?))
+}
+
+struct Joined<I> {
+    parts: I,
+    part: VecDeque<u8>,
+}
+
+impl<I: Iterator<Item = io::Result<Vec<u8>>>> Read for Joined<I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.part.is_empty() {
+            self.part = self.parts.next().transpose()?.unwrap_or_default().into();
+        }
+        self.part.read(buffer)
     }
-    Ok(Some(row))
 }
 
 /// `None` removes the row.
