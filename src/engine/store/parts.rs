@@ -2,12 +2,11 @@
 //! in memory.
 
 use std::collections::VecDeque;
+use std::error::Error;
 use std::io::{self, BufReader, Read};
 
 use redb::{ReadableTable, Result};
 use serde::de::DeserializeOwned;
-
-use super::disk::Stored;
 
 /// With its key, a part fills a page of 64 KiB.
 const PART_BYTES: usize = 63 << 10;
@@ -25,7 +24,7 @@ pub fn row_of(key: &str) -> &str {
 pub fn read<T: DeserializeOwned>(
     table: &impl ReadableTable<&'static str, &'static [u8]>,
     key: &str,
-) -> Stored<Option<T>> {
+) -> Result<Option<T>, Box<dyn Error + Send + Sync>> {
     let Some(first) = table.get(key)? else { return Ok(None) };
     let (start, end) = later_parts(key);
     let later = table.range(start.as_str()..end.as_str())?;
