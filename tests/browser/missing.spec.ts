@@ -314,7 +314,7 @@ test("a missing model is shown, fetched after Approve while the canvas stays fre
 
     await mcp.ok("duddy_rollback_plan", { plan_id: plan.plan_id });
     expect(readdirSync(folder)).toEqual([LORA]);
-    expect(await lists()).toEqual([[LORA], [LORA]]);
+    await expect.poll(lists).toEqual([[LORA], [LORA]]);
   } finally {
     await hub.close();
     for (const file of readdirSync(folder)) if (file.startsWith(name)) rmSync(join(folder, file));
