@@ -204,7 +204,17 @@ mod tests {
     use super::*;
 
     #[derive(Clone, Debug, Default)]
-    struct Volume(Arc<(InMemoryBackend, AtomicBool)>);
+    struct Volume(Arc<Drive>);
+
+    #[derive(Debug, Default)]
+    struct Drive {
+        bytes: InMemoryBackend,
+        is_full: AtomicBool,
+        /// Then whatever holds [`BAD_SECTOR`] cannot be read.
+        is_worn: AtomicBool,
+    }
+
+    const BAD_SECTOR: &str = "a bad sector";
 
     impl Volume {
         fn open(&self) -> Disk {
@@ -214,11 +224,11 @@ mod tests {
         }
 
         fn set_full(&self, is_full: bool) {
-            self.0.1.store(is_full, Ordering::Relaxed);
+            self.0.is_full.store(is_full, Ordering::Relaxed);
         }
 
         fn with_room(&self) -> io::Result<&InMemoryBackend> {
-            let (bytes, is_full) = &*self.0;
+            let Drive { bytes, is_full, .. } = &*self.0;
             let full = io::ErrorKind::StorageFull.into();
             (!is_full.load(Ordering::Relaxed)).then_some(bytes).ok_or(full)
         }
@@ -226,11 +236,16 @@ mod tests {
 
     impl StorageBackend for Volume {
         fn len(&self) -> Result<u64, BackendError> {
-            self.0.0.len()
+            self.0.bytes.len()
         }
 
         fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-            self.0.0.read(offset, out)
+            self.0.bytes.read(offset, out)?;
+            let is_worn = self.0.is_worn.load(Ordering::Relaxed);
+            match is_worn && String::from_utf8_lossy(out).contains(BAD_SECTOR) {
+                true => Err(io::Error::from(io::ErrorKind::TimedOut).into()),
+                false => Ok(()),
+            }
         }
 
         fn set_len(&self, len: u64) -> Result<(), BackendError> {
@@ -263,6 +278,19 @@ mod tests {
                 [("1".into(), text), ("10".into(), "next".to_owned())]
             );
         }
+    }
+
+    #[test]
+    fn a_later_part_that_cannot_be_read_is_a_fault_of_the_disk_and_not_of_the_row() {
+        let volume = Volume::default();
+        let disk = volume.open();
+        disk.put("long".into(), &("0".repeat(200_000) + BAD_SECTOR + &"0".repeat(200_000)));
+        disk.commit().unwrap();
+        drop(disk);
+        let disk = volume.open();
+        volume.0.is_worn.store(true, Ordering::Relaxed);
+        let trouble = disk.get::<String>("long").unwrap_err();
+        assert!(matches!(trouble.downcast_ref(), Some(redb::StorageError::Io(_))), "{trouble}");
     }
 
     #[test]

@@ -28,9 +28,14 @@ pub fn read<T: DeserializeOwned>(
     let Some(first) = table.get(key)? else { return Ok(None) };
     let (start, end) = later_parts(key);
     let later = table.range(start.as_str()..end.as_str())?;
-    let later = later.map(|part| Ok(part.map_err(io::Error::other)?.1.value().to_vec()));
-    let row = first.value().chain(Joined { parts: later, part: VecDeque::new() });
-    Ok(Some(serde_json::from_reader(BufReader::new(row))?))
+    // Through the parser, a disk that cannot be read would pass for a damaged row.
+    let mut reading = Ok(());
+    let later = later.map_while(|part| part.map_err(|error| reading = Err(error)).ok());
+    let parts = later.map(|(_, part)| part.value().to_vec());
+    let row = first.value().chain(Joined { parts, part: VecDeque::new() });
+    let parsed = serde_json::from_reader(BufReader::new(row));
+    reading?;
+    Ok(Some(parsed?))
 }
 
 struct Joined<I> {
@@ -38,10 +43,10 @@ struct Joined<I> {
     part: VecDeque<u8>,
 }
 
-impl<I: Iterator<Item = io::Result<Vec<u8>>>> Read for Joined<I> {
+impl<I: Iterator<Item = Vec<u8>>> Read for Joined<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.part.is_empty() {
-            self.part = self.parts.next().transpose()?.unwrap_or_default().into();
+            self.part = self.parts.next().unwrap_or_default().into();
         }
         self.part.read(buffer)
     }
