@@ -2,7 +2,7 @@
 
 import type { Link } from "../../link.js";
 import type { Approval, Guide as Facts, FoundClient, Wish } from "../../wire.js";
-import { button, el, fill, folded, foreign, icon } from "../dom.js";
+import { button, el, fill, folded, icon, reveal } from "../dom.js";
 import { words } from "../words/index.js";
 import { copyable } from "./copyable.js";
 
@@ -40,7 +40,7 @@ export class Guide {
     if (!this.element.contains(this.#clients)) this.#layOut();
     const rows = facts.clients.map((found) => this.#client(found));
     fill(this.#clients, ...rows, rows.length === 0 && el("li", "duddy-muted", say.noClients));
-    fill(this.#troubles, ...facts.troubles.map((trouble) => el("p", "", foreign(trouble))));
+    fill(this.#troubles, ...facts.troubles.map((trouble) => el("p", "", withCode(trouble))));
     this.#modes.disabled = facts.is_approval_fixed;
     this.#modes.title = facts.is_approval_fixed ? say.modeIsFixed : "";
     this.showMode();
@@ -91,7 +91,7 @@ export class Guide {
     const broken = checks.filter(([, { verdict }]) => verdict === "broken").length;
     const rows = checks.map(([link, { verdict, text }]) => {
       const name = el("span", "duddy-name", say.links[link]);
-      const row = el("li", "", icon(MARKS[verdict]), el("p", "", name, " ", foreign(text)));
+      const row = el("li", "", icon(MARKS[verdict]), el("p", "", name, " ", withCode(text)));
       row.dataset.verdict = verdict;
       return row;
     });
@@ -100,4 +100,10 @@ export class Guide {
     details.open = this.#checks.querySelector("details")?.open ?? true;
     fill(this.#checks, details);
   }
+}
+
+/** These are worded for a terminal, with commands and names between backticks. */
+function withCode(text: string): HTMLElement {
+  const pieces = reveal(text).split(/`([^`]+)`/);
+  return el("bdi", "", ...pieces.map((piece, at) => (at % 2 ? el("code", "", piece) : piece)));
 }
