@@ -34,16 +34,19 @@ impl Engine {
         })
     }
 
-    /// The plan once it has ended or needs the agent, or as it is after `patience`.
-    pub async fn settled(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
-        self.settle(id, patience).await?;
-        self.lasting_view(id).await
-    }
-
-    /// The same for a request that is small itself, and so holds no permit for large work.
+    /// The plan once it has ended or needs the agent, or as it is after `patience`. The request is
+    /// small itself, and so holds no permit for large work.
     pub async fn follow(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
         self.settle(id, patience).await?;
         self.view(id).await
+    }
+
+    /// The same for the request that submitted the plan, which does not wait for Approve.
+    pub async fn outcome(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
+        if self.shared.read(|state| state.plan(id).map(Plan::state))? != PlanState::Proposed {
+            self.settle(id, patience).await?;
+        }
+        self.lasting_view(id).await
     }
 
     /// For a request that is small itself.
@@ -52,9 +55,10 @@ impl Engine {
         self.lasting_view(id).await
     }
 
-    /// An outcome that an agent has heard of must survive a crash.
-    async fn lasting_view(&self, id: &PlanId) -> Result<PlanView> {
+    /// What an agent has heard of must survive a crash.
+    pub(super) async fn lasting_view(&self, id: &PlanId) -> Result<PlanView> {
         let view = self.plan(id);
+        // A full disk must not stop canvas work; a file step will refuse to go on without its record.
         self.shared.flush().await.ok();
         view
     }

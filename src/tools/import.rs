@@ -52,7 +52,7 @@ impl Call for ImportWorkflow {
         let began = Instant::now();
         Ok(match caller.engine.import(self.0, &caller.policy).await? {
             Imported::Plan { plan, missing } => {
-                let view = caller.follow(*plan, began).await?;
+                let view = caller.follow(&plan.brief.plan_id, began).await?;
                 let is_done = view.brief.state == PlanState::Done;
                 let mut output = report(view, 0);
                 if !missing.is_empty() {

@@ -11,6 +11,7 @@ use crate::engine::view::{Brief, PlanView, Sequel, StepResult};
 use crate::plan::change::Effect;
 use crate::plan::choice::Decision;
 use crate::plan::error::Result;
+use crate::plan::id::PlanId;
 use crate::plan::outcome::OnCanvas;
 use crate::plan::proposal::Proposal;
 use crate::plan::review::{PlanState, Waiting};
@@ -29,7 +30,7 @@ impl Caller {
     /// Proposes, and unless a person must approve first, waits for the plan to end or to need the agent.
     pub(super) async fn submit(&self, proposal: Proposal) -> Result<PlanView> {
         let began = Instant::now();
-        self.follow(self.engine.propose(proposal, &self.policy).await?, began).await
+        self.follow(&self.engine.submit(proposal, &self.policy).await?, began).await
     }
 
     /// The [`report`] of a plan that may be someone else's.
@@ -42,12 +43,9 @@ impl Caller {
         output
     }
 
-    pub(super) async fn follow(&self, view: PlanView, began: Instant) -> Result<PlanView> {
-        if view.brief.state == PlanState::Proposed {
-            return Ok(view);
-        }
+    pub(super) async fn follow(&self, id: &PlanId, began: Instant) -> Result<PlanView> {
         let patience = crate::engine::LONGEST_WAIT.saturating_sub(began.elapsed());
-        self.engine.settled(&view.brief.plan_id, patience).await
+        self.engine.outcome(id, patience).await
     }
 }
 

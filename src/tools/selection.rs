@@ -110,10 +110,8 @@ impl Call for SetWidgetText {
             workflow: Some(workflow),
             ..Proposal::one_step("Edit the selected node's text", Step::new(Self::NAME, args))
         };
-        let mut plan = engine.propose(proposal, policy).await.map_err(as_refusal)?.brief;
-        if plan.state != PlanState::Proposed {
-            plan = engine.settled(&plan.plan_id, CONFIRMATION_WAIT).await?.brief;
-        }
+        let id = engine.submit(proposal, policy).await.map_err(as_refusal)?;
+        let plan = engine.outcome(&id, CONFIRMATION_WAIT).await?.brief;
         let status = match plan.state {
             PlanState::Proposed => "proposed",
             PlanState::Approved | PlanState::Applying => "queued",

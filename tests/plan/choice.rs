@@ -109,7 +109,7 @@ impl Desk {
     }
 
     async fn ended(&self, plan: &Waiting) -> PlanView {
-        self.world.engine.settled(&plan.id, LONGEST_WAIT).await.unwrap()
+        self.world.engine.follow(&plan.id, LONGEST_WAIT).await.unwrap()
     }
 
     /// Each part's steps, and after `<` the parts that it needs.

@@ -82,7 +82,7 @@ impl World {
         let proposal = Proposal::parse(json!({"title": "Fetch", "steps": steps})).unwrap();
         match self.engine.propose(proposal, &self.engine.settings.policy).await {
             Ok(plan) => {
-                let ended = self.engine.settled(&plan.brief.plan_id, Duration::from_secs(45)).await;
+                let ended = self.engine.follow(&plan.brief.plan_id, Duration::from_secs(45)).await;
                 ended.unwrap().brief.error.expect("the plan fails")
             }
             Err(error) => error.message,
@@ -103,7 +103,7 @@ impl World {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         self.engine.abort(&plan, None).await.unwrap();
-        self.engine.settled(&plan, Duration::from_secs(45)).await.unwrap()
+        self.engine.follow(&plan, Duration::from_secs(45)).await.unwrap()
     }
 }
 
@@ -410,7 +410,7 @@ async fn a_real_model_comes_from_hugging_face_with_its_hash() {
         return eprintln!("skipped: {}", problem.message);
     }
     let plan = world.submit(steps).await;
-    let plan = world.engine.settled(&plan, Duration::from_secs(600)).await.unwrap();
+    let plan = world.engine.follow(&plan, Duration::from_secs(600)).await.unwrap();
     assert_eq!((plan.brief.state, plan.brief.error), (PlanState::Done, None));
     assert_eq!(sha256(&std::fs::read(world.model("loras/model.safetensors")).unwrap()), SHA256);
 }

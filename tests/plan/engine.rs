@@ -77,7 +77,7 @@ async fn no_call_waits_past_its_limit_and_a_paused_plan_yields_its_turn() {
     assert_eq!(page.asked("apply").await.1["plan_id"], json!(running));
 
     let began = tokio::time::Instant::now();
-    let view = world.engine.settled(&running, Duration::from_secs(600)).await.unwrap();
+    let view = world.engine.follow(&running, Duration::from_secs(600)).await.unwrap();
     assert_eq!((view.brief.state, began.elapsed()), (PlanState::Applying, LONGEST_WAIT));
     assert_eq!(world.after(600, &paused).await.waiting, Some(Waiting::Next));
     assert_eq!(world.after(1200, &paused).await.state, PlanState::Aborted);
@@ -88,7 +88,7 @@ async fn status_follows_a_plan_that_is_approved_ten_minutes_later() {
     let world = World::new();
     let mut page = world.connect_as("ab12", true);
     let plan = world.propose(&mut page, 1, "instant").await;
-    let waited = world.engine.settled(&plan, Duration::MAX).await.unwrap();
+    let waited = world.engine.follow(&plan, Duration::MAX).await.unwrap();
     assert_eq!(waited.brief.state, PlanState::Proposed);
     assert_eq!(world.after(600, &plan).await.state, PlanState::Proposed);
 
@@ -97,7 +97,7 @@ async fn status_follows_a_plan_that_is_approved_ten_minutes_later() {
     let (id, _) = page.asked("apply").await;
     page.report(id, 0..1);
     page.reply(id, json!({"answer": "finished"}));
-    let done = world.engine.settled(&plan, Duration::MAX).await.unwrap().brief;
+    let done = world.engine.follow(&plan, Duration::MAX).await.unwrap().brief;
     assert_eq!((done.state, done.approved_by.as_deref()), (PlanState::Done, Some("AI-AB12")));
 }
 
@@ -175,6 +175,6 @@ async fn a_slow_verify_holds_up_only_its_own_pack_and_stops_at_once() {
 
     let stopped = world.engine.abort(&verifying, None).await.unwrap().brief;
     assert_eq!((stopped.state, stopped.cursor), (PlanState::Aborted, 0));
-    let freed = world.engine.settled(&same_pack, LONGEST_WAIT).await.unwrap().brief;
+    let freed = world.engine.follow(&same_pack, LONGEST_WAIT).await.unwrap().brief;
     assert_eq!((freed.state, freed.waiting_for), (PlanState::Done, None));
 }

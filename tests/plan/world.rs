@@ -94,7 +94,7 @@ impl World {
     }
 
     pub async fn run(&self, steps: Value) -> PlanView {
-        self.engine.settled(&self.submit(steps).await, LONGEST_WAIT).await.unwrap()
+        self.engine.follow(&self.submit(steps).await, LONGEST_WAIT).await.unwrap()
     }
 
     pub fn connect(&self) -> Peer {

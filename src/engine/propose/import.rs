@@ -99,13 +99,13 @@ impl Engine {
         let (template, request_id) = (given(import.template), given(import.request_id));
         let merges = import.mode == Some(ImportMode::Merge);
         let page = self.find_page(None, None);
-        if let Some(plan) = self.repeated(request_id.as_ref(), &fingerprint, page.as_ref().ok())? {
+        if let Some(id) = self.repeated(request_id.as_ref(), &fingerprint, page.as_ref().ok())? {
             let mut needs = Needs::default();
             if let Ok(page) = &page {
                 needs = self.needs(&self.read_canvas(page).await?.canvas, &[]).await;
             }
             let missing = self.missing(&needs, Naming::ById).await;
-            return Ok(Imported::Plan { plan: plan.into(), missing });
+            return Ok(Imported::Plan { plan: self.lasting_view(&id).await?.into(), missing });
         }
         let (mut json, mut file) = (import.workflow, given(import.file));
         if let Some(name) = &file {
@@ -197,9 +197,9 @@ impl Engine {
             .extend(file.map(|file| Step::new("note", serde_json::json!({"read_from": file}))));
         proposal.workflow = Some(sight.workflow.handle);
         let missing = self.missing(&needs, Naming::ByImportedRef).await;
-        let plan =
-            self.propose_from(Origin { fingerprint, secrets, moulds }, proposal, policy).await?;
-        Ok(Imported::Plan { plan: plan.into(), missing })
+        let id =
+            self.submit_from(Origin { fingerprint, secrets, moulds }, proposal, policy).await?;
+        Ok(Imported::Plan { plan: self.lasting_view(&id).await?.into(), missing })
     }
 
     /// All that must be installed is listed at once, each thing once.

@@ -65,20 +65,26 @@ pub(super) struct Origin {
 impl Engine {
     /// Returns at once. A plan that fails precheck is not made, and troubles nobody.
     pub async fn propose(&self, proposal: Proposal, policy: &Policy) -> Result<PlanView> {
+        self.lasting_view(&self.submit(proposal, policy).await?).await
+    }
+
+    /// The same for a caller that goes on to wait. The plan is not yet on disk, so nobody may be
+    /// told of it before a view is taken.
+    pub async fn submit(&self, proposal: Proposal, policy: &Policy) -> Result<PlanId> {
         let origin = Origin {
             fingerprint: Digest::of(&proposal),
             secrets: HashSet::new(),
             moulds: Moulds::default(),
         };
-        self.propose_from(origin, proposal, policy).await
+        self.submit_from(origin, proposal, policy).await
     }
 
-    pub(super) async fn propose_from(
+    pub(super) async fn submit_from(
         &self,
         Origin { fingerprint, secrets, moulds }: Origin,
         proposal: Proposal,
         policy: &Policy,
-    ) -> Result<PlanView> {
+    ) -> Result<PlanId> {
         proposal.check_limits()?;
         let parsed = Parsed::read(&proposal.steps, policy)?;
         let page = self.page_for(&parsed, proposal.page.as_deref(), proposal.workflow.as_ref());
@@ -116,7 +122,7 @@ impl Engine {
         }
         import::withhold(secrets, &mut prepared);
 
-        let view = self.shared.edit(|state| {
+        let id = self.shared.edit(|state| {
             check_room(state)?;
             let waits = state.clearance(&prepared.changes, policy).is_none();
             let moulds = proposal.imported.then_some(moulds);
@@ -124,11 +130,10 @@ impl Engine {
                 || Source::of(state, (&proposal.steps, policy), &prepared, sight.as_ref(), moulds);
             let source = waits.then(source).transpose()?;
             let actions = std::mem::take(&mut prepared.actions);
-            let scope = Digest::of(&actions);
             let (plan, details) = self.new_plan(
                 state,
                 proposal,
-                (fingerprint, scope),
+                (fingerprint, &actions),
                 prepared,
                 sight.as_ref(),
                 policy,
@@ -139,10 +144,8 @@ impl Engine {
             source.inspect(|source| state.history.keep_source(&plan.id, source));
             admit(state, plan, details, &actions)
         })?;
-        self.drive(view.brief.plan_id.clone());
-        // A full disk must not stop canvas work; a file step will refuse to go on without its record.
-        self.shared.flush().await.ok();
-        Ok(view)
+        self.drive(id.clone());
+        Ok(id)
     }
 
     /// Everything that a proposal of these steps would be told. With no page, the canvas is empty.
@@ -168,11 +171,10 @@ impl Engine {
         request_id: Option<&String>,
         fingerprint: &Digest,
         page: Option<&PageKey>,
-    ) -> Result<Option<PlanView>> {
-        let earlier = self.shared.read(|state| {
+    ) -> Result<Option<PlanId>> {
+        self.shared.read(|state| {
             earlier_plan(state, request_id, fingerprint, page.and_then(|key| state.pages.get(key)))
-        })?;
-        earlier.map(|id| self.plan(&id)).transpose()
+        })
     }
 
     /// The page whose canvas the steps need, if they need one.
@@ -206,7 +208,7 @@ impl Engine {
         &self,
         state: &State,
         proposal: Proposal,
-        (fingerprint, actions): (Digest, Digest),
+        (fingerprint, actions): (Digest, &[Action]),
         prepared: Prepared,
         sight: Option<&Sight>,
         policy: &Policy,
@@ -246,7 +248,7 @@ impl Engine {
             proposed_at: now,
         };
         let gate = gated.then(|| {
-            let scope = (&review.plan_id, &actions, &key, &review.workflow);
+            let scope = (&review.plan_id, Digest::of(&actions), &key, &review.workflow);
             Gate::new(Digest::of(&scope), now + self.settings.plan_ttl)
         });
         let plan = Plan {
@@ -322,15 +324,15 @@ fn check_room(state: &State) -> Result<()> {
         .because(format!("{full}, which is the limit. Let some end, or abort them.")))
 }
 
-fn admit(state: &mut State, plan: Plan, details: Details, actions: &[Action]) -> Result<PlanView> {
-    let (id, gated, view) = (plan.id.clone(), plan.gated, PlanView::of(&plan, &details));
+fn admit(state: &mut State, plan: Plan, details: Details, actions: &[Action]) -> Result<PlanId> {
+    let (id, gated, brief) = (plan.id.clone(), plan.gated, Brief::of(&plan));
     state.add(plan, details, &actions);
     state.introduce(&id);
     if gated {
         state.tell_whereabouts();
     } else {
-        state.events.push(PROPOSED, json!({"plan_id": id, "plan": view.brief}));
+        state.events.push(PROPOSED, json!({"plan_id": id, "plan": brief}));
         state.handle(&id, &Event::AutoApprove)?;
     }
-    Ok(PlanView { brief: Brief::of(state.plan(&id)?), ..view })
+    Ok(id)
 }
