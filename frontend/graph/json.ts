@@ -36,3 +36,8 @@ export function copyJson<T>(value: T): T {
 export function isRecord(value: unknown): value is Record<string, JsonValue> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+/** Reading through one of Vue's proxies takes ten times as long. */
+export function unproxied<T extends object>(value: T): T {
+  return (value as { __v_raw?: T }).__v_raw ?? value;
+}

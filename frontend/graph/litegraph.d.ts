@@ -137,6 +137,7 @@ export interface LGraphNode {
   properties?: Record<string, unknown>;
   widgets?: LWidget[];
   serialize_widgets?: boolean;
+  expandToFitContent(): void;
   order: number;
   constructor: NodeClass;
   inputs: LInput[];

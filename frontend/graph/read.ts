@@ -74,8 +74,8 @@ function outdatedPaths(): string[] {
 
 /** The types that ComfyUI's catalog lacks. */
 export function pageTypes(): string[] {
-  const types = Object.entries(LiteGraph.registered_node_types);
-  return types.filter(([, type]) => !type.nodeData).map(([name]) => name);
+  const types = LiteGraph.registered_node_types;
+  return Object.keys(types).filter((name) => !types[name]?.nodeData);
 }
 
 /** Calls `visit` for each vertex of a root graph and, under each instance, of its subgraphs. */

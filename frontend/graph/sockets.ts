@@ -49,7 +49,8 @@ export function socketFact(slot: LInput | LOutput): SocketFact {
   const fact: SocketFact = { name: String(slot.name ?? "") };
   let at = 0;
   eachField(slot, (held) => {
-    const [field, value] = [SOCKET_FIELDS[at++], toJson(held)];
+    const field = SOCKET_FIELDS[at++];
+    const value = held == null ? null : toJson(held);
     if (field && field !== "name" && value != null) fact[field] = value;
   });
   if ("widget" in slot && slot.widget) fact.widget = slot.widget.name;

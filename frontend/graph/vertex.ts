@@ -1,6 +1,13 @@
 // A vertex is where a link can start or end: a node, or one of a subgraph's two edges.
 
-import { app, type LGraph, type LGraphNode, type LocalId, type Subgraph } from "../comfy.js";
+import {
+  app,
+  type LGraph,
+  type LGraphNode,
+  type LocalId,
+  type NodeClass,
+  type Subgraph,
+} from "../comfy.js";
 import type { NodeId, NodeLabel } from "../wire.js";
 
 export interface Vertex {
@@ -98,7 +105,12 @@ const FRONTEND_TYPES = new Set(["Note", "MarkdownNote", "Reroute", "PrimitiveNod
 export function isScripted(node: LGraphNode | undefined): boolean {
   if (!node || node.subgraph || node.last_serialization || FRONTEND_TYPES.has(node.type))
     return false;
-  return node.constructor.nodeData?.python_module?.startsWith("custom_nodes") ?? true;
+  return !isStock(node.constructor);
+}
+
+/** Whether ComfyUI's own backend supplies the type. */
+export function isStock(type: NodeClass | undefined): boolean {
+  return type?.nodeData?.python_module?.startsWith("custom_nodes") === false;
 }
 
 /** A pack's node that is fed, gives nothing and shows nothing hands what it is fed to open inputs. */

@@ -110,6 +110,12 @@ export class NetChanges {
   }
 }
 
+/** Most steps are seen in one look, which needs no summing. */
+export function sumOf(all: Changes[]): Changes {
+  const seen = all.filter((changes) => !isEmpty(changes));
+  return seen.length === 1 && seen[0] ? seen[0] : new NetChanges(seen).sum();
+}
+
 /** An id is handed out again after Ctrl+Z. */
 function isSameLink(a: LinkFact | undefined, b: LinkFact | undefined): boolean {
   return a && b ? sameNode(a.from, b.from) && sameNode(a.to, b.to) : a === b;

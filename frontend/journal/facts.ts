@@ -1,7 +1,7 @@
 // All that can change about a node, as plain data that can be compared fact by fact.
 
 import type { LGraphNode } from "../comfy.js";
-import { isRecord, sameJson, toJson } from "../graph/json.js";
+import { isRecord, sameJson, toJson, unproxied } from "../graph/json.js";
 import { inputsOf, outputsOf } from "../graph/links.js";
 import { type PropertyName, propertiesOf, sameProperty } from "../graph/properties.js";
 import { type SocketFact, socketFact } from "../graph/sockets.js";
@@ -24,6 +24,8 @@ export type FactKey =
 export type Fact = JsonValue | SocketFact[] | undefined;
 export type Facts = Map<FactKey, Fact>;
 
+const keys: Partial<Record<FactKind, Map<string, FactKey>>> = {};
+
 export function parseKey(key: FactKey): { kind: FactKind; name: string } {
   const colon = key.indexOf(":");
   return { kind: key.slice(0, colon) as FactKind, name: key.slice(colon + 1) };
@@ -37,21 +39,18 @@ export function factsOf(vertex: Vertex): Facts {
       facts.set(`slot:${name}`, true);
     return facts;
   }
-  for (const [name, { value }] of isPanel(node) ? [] : widgetsOf(node)) {
-    facts.set(`widget:${name}`, toJson(value) ?? null);
-    if (value === undefined) facts.set(`unset:${name}`, true);
+  if (!isPanel(node)) {
+    widgetsOf(node).forEach(({ value }, name) => {
+      facts.set(factKey("widget", name), toJson(value) ?? null);
+      if (value === undefined) facts.set(factKey("unset", name), true);
+    });
   }
   for (const { name } of node.widgets?.filter(isPreview) ?? []) facts.set(`preview:${name}`, true);
-  for (const [kind, fields] of [
-    ["setting", node.properties],
-    ["flag", node.flags],
-  ] as const) {
-    for (const [name, value] of Object.entries(fields ?? {})) {
-      if (value !== undefined) facts.set(`${kind}:${name}`, toJson(value) ?? null);
-    }
-  }
-  for (const [name, value] of Object.entries(propertyFacts(node))) {
-    facts.set(`property:${name as PropertyName}`, value);
+  addFields(facts, "setting", node.properties);
+  addFields(facts, "flag", node.flags);
+  const properties = propertyFacts(node);
+  for (const name of Object.keys(properties) as PropertyName[]) {
+    facts.set(factKey("property", name), properties[name]);
   }
   // The sockets of a subgraph node follow the edges inside.
   if (!node.subgraph) {
@@ -61,11 +60,29 @@ export function factsOf(vertex: Vertex): Facts {
   return facts;
 }
 
+function addFields(facts: Facts, kind: FactKind, fields: object | undefined): void {
+  const plain = unproxied(fields ?? {}) as Record<string, unknown>;
+  for (const name of Object.keys(plain)) {
+    const value = plain[name];
+    if (value !== undefined) facts.set(factKey(kind, name), toJson(value) ?? null);
+  }
+}
+
+/** A key that is put together anew is hashed anew, at each of its many uses. */
+function factKey(kind: FactKind, name: string): FactKey {
+  keys[kind] ??= new Map();
+  const known = keys[kind].get(name);
+  if (known) return known;
+  const key = `${kind}:${name}` as FactKey;
+  keys[kind].set(name, key);
+  return key;
+}
+
 /** The title is `null` while it is that of the node's type, which follows ComfyUI's language. */
 export function propertyFacts(node: LGraphNode): Record<PropertyName, JsonValue> {
   const properties = propertiesOf(node);
   const isUntitled = !node.subgraph && properties.title === node.constructor.title;
-  return isUntitled ? { ...properties, title: null } : properties;
+  return isUntitled ? Object.assign(properties, { title: null }) : properties;
 }
 
 /** Sockets and previews follow from a node's links and values. */

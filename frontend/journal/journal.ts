@@ -85,7 +85,7 @@ export class Journal {
 
   /** What has changed about all that was reached for. */
   glance(): Changes {
-    const changes = glance(this.#suspects.values(), this.#furnished);
+    const changes = glance([...this.#suspects.values()], [...this.#furnished]);
     this.#suspects.clear();
     this.#furnished.clear();
     keepPlaceholdersSaved(changes);

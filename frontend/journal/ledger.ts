@@ -6,6 +6,7 @@ import { sameJson } from "../graph/json.js";
 import { indexLinks, type LinkFact, type LinkIndex, linksInto, sameEnds } from "../graph/links.js";
 import {
   edgesOf,
+  graphAt,
   graphKey,
   keyOf,
   titleOf,
@@ -19,7 +20,7 @@ import { runClock } from "../hooks/seeds.js";
 import { beforeLoad, onWorkflowShown } from "../hooks/workflow.js";
 import type { Changes, LinkChange, NodeChange, PieceChange, Remains } from "./changes.js";
 import { type Facts, factsOf } from "./facts.js";
-import { matches, type Trace, traceOf } from "./trace.js";
+import { retrace, type Trace } from "./trace.js";
 
 /** One vertex at one time. It is replaced when the vertex changes, and never altered. */
 export interface Sighting {
@@ -93,20 +94,16 @@ export function sweep(): Changes {
 }
 
 /** What has changed about these vertices, and about the groups and dots of the graphs in `furnished`. */
-export function glance(vertices: Iterable<Vertex>, furnished: Iterable<LGraph>): Changes {
+export function glance(vertices: Vertex[], furnished: LGraph[]): Changes {
   const changes: Changes = { nodes: [], links: [], pieces: [] };
-  const standing = new Map(
-    standingSheets().map((sheet) => [sheet.graph, [sheet, []] as [Sheet, Pair[]]]),
-  );
-  for (const { graph, id } of vertices) {
-    const [sheet, pairs] = standing.get(graph) ?? [];
-    const pair = sheet && lookAt(sheet, id, vertexAt(graph, id));
-    if (pair) pairs?.push(pair);
-  }
-  for (const [sheet, pairs] of standing.values()) tell(sheet, pairs, changes);
-  for (const graph of furnished) {
-    const [sheet] = standing.get(graph) ?? [];
-    if (sheet) changes.pieces.push(...rearranged(sheet));
+  for (const sheet of standingSheets()) {
+    const pairs: Pair[] = [];
+    for (const { graph, id } of vertices) {
+      const pair = graph === sheet.graph && lookAt(sheet, id, vertexAt(graph, id));
+      if (pair) pairs.push(pair);
+    }
+    tell(sheet, pairs, changes);
+    if (furnished.includes(sheet.graph)) changes.pieces.push(...rearranged(sheet));
   }
   return changes;
 }
@@ -124,18 +121,22 @@ export function contentsOf(graph: LGraph): Changes {
   return changes;
 }
 
-function standingSheets(): Sheet[] {
+function standingSheets(): Iterable<Sheet> {
   const root = app.rootGraph;
-  const graphs = new Map<string, LGraph>([["", root], ...root.subgraphs]);
-  for (const [key, { graph }] of sheets) if (graphs.get(key) !== graph) sheets.delete(key);
-  for (const [key, graph] of graphs) {
-    if (sheets.has(key)) continue;
-    const sheet: Sheet = { graph, sightings: new Map(), pieces: new Map() };
-    sheets.set(key, sheet);
-    lookOver(sheet);
-    rearranged(sheet);
-  }
-  return [...sheets.values()];
+  sheets.forEach(({ graph }, key) => {
+    if (graphAt(key) !== graph) sheets.delete(key);
+  });
+  openSheet(root, "");
+  root.subgraphs.forEach(openSheet);
+  return sheets.values();
+}
+
+function openSheet(graph: LGraph, key: string): void {
+  if (sheets.has(key)) return;
+  const sheet: Sheet = { graph, sightings: new Map(), pieces: new Map() };
+  sheets.set(key, sheet);
+  lookOver(sheet);
+  rearranged(sheet);
 }
 
 function lookOver(sheet: Sheet): Pair[] {
@@ -166,19 +167,13 @@ function lookAt(
   links?: LinkIndex,
 ): Pair | undefined {
   const before = sightings.get(id);
-  if (!before && !vertex) return undefined;
-  if (
-    vertex &&
-    before &&
-    before.vertex.node === vertex.node &&
-    matches(vertex, before.trace, links)
-  )
-    return undefined;
-  revision += 1;
   if (!vertex) {
-    sightings.delete(id);
-    return [before, undefined];
+    if (sightings.delete(id)) revision += 1;
+    return before && [before, undefined];
   }
+  const trace = retrace(vertex, before?.trace, links);
+  if (trace === before?.trace && before.vertex.node === vertex.node) return undefined;
+  revision += 1;
   const after: Sighting = {
     vertex,
     birth: birthAt(vertex.key),
@@ -186,7 +181,7 @@ function lookAt(
     title: titleOf(vertex),
     facts: factsOf(vertex),
     links: linksInto(vertex),
-    trace: traceOf(vertex),
+    trace,
   };
   sightings.set(id, after);
   return [before, after];
@@ -210,19 +205,19 @@ function rearranged(sheet: Sheet): PieceChange[] {
 }
 
 function tell(sheet: Sheet, pairs: Pair[], changes: Changes): void {
+  if (pairs.length === 0) return;
   const graph = graphKey(sheet.graph);
   const links = new Map<number, LinkChange>();
+  const changeOf = ({ id }: LinkFact) => {
+    const change = links.get(id) ?? { graph, id };
+    links.set(id, change);
+    return change;
+  };
   for (const [before, after] of pairs) {
     const change = nodeChange(graph, before, after);
     if (change) changes.nodes.push(change);
-    for (const [side, sighting] of [
-      ["old", before],
-      ["new", after],
-    ] as const) {
-      for (const link of sighting?.links ?? []) {
-        links.set(link.id, { graph, id: link.id, ...links.get(link.id), [side]: link });
-      }
-    }
+    for (const link of before?.links ?? []) changeOf(link).old = link;
+    for (const link of after?.links ?? []) changeOf(link).new = link;
   }
   for (const change of links.values())
     if (!sameLink(change.old, change.new)) changes.links.push(change);
@@ -248,9 +243,8 @@ function nodeChange(graph: string, before?: Sighting, after?: Sighting): NodeCha
   });
   if (before && after && Object.keys(facts).length === 0) return undefined;
   const { vertex, birth, type, title } = latest;
-  return {
-    ...{ graph, id: vertex.id, birth, type, title, facts, clock: runClock() },
-    ...(!before && { made: true }),
-    ...(removed && { removed }),
-  };
+  const change: NodeChange = { graph, id: vertex.id, birth, type, title, facts, clock: runClock() };
+  if (!before) change.made = true;
+  if (removed) change.removed = removed;
+  return change;
 }

@@ -1,52 +1,74 @@
 // Tells that a node is as it was, at a small part of the cost of reading it.
 //
-// A trace is a flat list of all that the node's facts and links are made of. Checking one allocates
-// nothing and serializes nothing, so a whole workflow can be checked around each slice of steps.
+// A trace is a flat list of all that the node's facts and links are made of. Checking one
+// serializes nothing, so a whole workflow can be checked around each slice of steps.
 
-import { LiteGraph, type LLink } from "../comfy.js";
+import { type LGraphNode, LiteGraph, type LLink, type LWidget } from "../comfy.js";
+import { unproxied } from "../graph/json.js";
 import { lookOf } from "../graph/link-look.js";
 import { inputsOf, type LinkIndex, outputsOf } from "../graph/links.js";
 import { eachField } from "../graph/sockets.js";
 import type { Vertex } from "../graph/vertex.js";
 
-export type Trace = unknown[];
-type Note = (item: unknown) => void;
+export type Trace = readonly unknown[];
 
 /** A script may keep a whole scene in a value, or a loop. */
 const DEEPEST = 8;
 
-export function traceOf(vertex: Vertex): Trace {
-  const trace: Trace = [];
-  walk(vertex, (item) => trace.push(item));
-  return trace;
+let known: Trace = [];
+/** How much of `known` has been found again. */
+let agreed = 0;
+/** Begun at the first difference. */
+let fresh: unknown[] | undefined;
+
+/** The vertex's trace, which is `earlier` itself if nothing has changed. */
+export function retrace(vertex: Vertex, earlier: Trace = [], links?: LinkIndex): Trace {
+  known = earlier;
+  agreed = 0;
+  fresh = undefined;
+  if (vertex.node) walkNode(vertex, vertex.node, links);
+  else walkEdge(vertex);
+  return fresh ?? (agreed === earlier.length ? earlier : earlier.slice(0, agreed));
 }
 
-let expected: Trace = [];
-let position = 0;
-let same = true;
-
-function compare(item: unknown): void {
-  if (!Object.is(item, expected[position++])) same = false;
-}
-
-export function matches(vertex: Vertex, trace: Trace, links?: LinkIndex): boolean {
-  expected = trace;
-  position = 0;
-  same = true;
-  walk(vertex, compare, links);
-  return same && position === trace.length;
-}
-
-function walk(vertex: Vertex, note: Note, links?: LinkIndex): void {
-  const { node } = vertex;
-  if (!node) {
-    for (const { name, type } of outputsOf(vertex)) walkValue([name, type], note);
-    for (const { name, link } of inputsOf(vertex)) {
-      note(name);
-      walkLink(vertex, link, note);
-    }
+function note(item: unknown): void {
+  if (!fresh && agreed < known.length && Object.is(item, known[agreed])) {
+    agreed += 1;
     return;
   }
+  fresh ??= known.slice(0, agreed);
+  fresh.push(item);
+}
+
+function walkEdge(vertex: Vertex): void {
+  for (const { name, type } of outputsOf(vertex)) walkValue([name, type]);
+  for (const { name, link } of inputsOf(vertex)) {
+    note(name);
+    walkLink(vertex, link);
+  }
+}
+
+function walkNode(vertex: Vertex, node: LGraphNode, links?: LinkIndex): void {
+  walkLooks(node);
+  for (const widget of unproxied(node.widgets ?? [])) walkWidget(widget);
+  const { getInputLink } = LiteGraph.LGraphNode.prototype;
+  const inputs = unproxied(node.inputs);
+  const indexed = inputs.length > 0 ? links?.get(node.id) : undefined;
+  note(inputs.length);
+  let index = 0;
+  for (const input of inputs) {
+    const plain = unproxied(input);
+    eachField(plain, note);
+    const link = indexed?.[index];
+    // Where an input holds its link's id itself, a script may have written to it.
+    const mustAsk = !links || (Object.hasOwn(plain, "link") && plain.link !== (link?.id ?? null));
+    walkLink(vertex, mustAsk ? getInputLink.call(node, index) : link);
+    index += 1;
+  }
+  for (const output of unproxied(node.outputs)) eachField(unproxied(output), note);
+}
+
+function walkLooks(node: LGraphNode): void {
   const { pos, size } = node;
   note(node.title);
   note(node.mode);
@@ -56,40 +78,28 @@ function walk(vertex: Vertex, note: Note, links?: LinkIndex): void {
   note(pos[1]);
   note(size[0]);
   note(size[1]);
-  walkValue(node.flags, note);
-  walkValue(node.properties, note);
-  for (const widget of unproxied(node.widgets ?? [])) {
-    note(widget.name);
-    note(widget.type);
-    note(widget.label);
-    walkValue(widget.value, note);
-  }
-  const { getInputLink } = LiteGraph.LGraphNode.prototype;
-  const [inputs, outputs] = [unproxied(node.inputs), unproxied(node.outputs)];
-  const indexed = links?.get(node.id);
-  note(inputs.length);
-  for (const [index, input] of inputs.entries()) {
-    const plain = unproxied(input);
-    eachField(plain, note);
-    const link = indexed?.[index];
-    // Where an input holds its link's id itself, a script may have written to it.
-    const mustAsk = !links || (Object.hasOwn(plain, "link") && plain.link !== (link?.id ?? null));
-    walkLink(vertex, mustAsk ? getInputLink.call(node, index) : link, note);
-  }
-  for (const output of outputs) eachField(unproxied(output), note);
+  walkValue(node.flags);
+  walkValue(node.properties);
 }
 
-function walkLink({ graph }: Vertex, link: LLink | null | undefined, note: Note): void {
+function walkWidget(widget: LWidget): void {
+  note(widget.name);
+  note(widget.type);
+  note(widget.label);
+  walkValue(widget.value);
+}
+
+function walkLink({ graph }: Vertex, link: LLink | null | undefined): void {
   note(link?.id);
   if (!link) return;
   note(link.origin_id);
   note(link.origin_slot);
   note(link.type);
   note(link.parentId);
-  walkValue(lookOf(graph, link), note);
+  walkValue(lookOf(graph, link));
 }
 
-function walkValue(value: unknown, note: Note, path?: object[]): void {
+function walkValue(value: unknown, path?: object[]): void {
   if (typeof value !== "object" || value === null) {
     note(value);
     return;
@@ -105,13 +115,8 @@ function walkValue(value: unknown, note: Note, path?: object[]): void {
   around.push(plain);
   for (const name in plain) {
     note(name);
-    walkValue(plain[name], note, around);
+    walkValue(plain[name], around);
   }
   around.pop();
   note(walkValue);
-}
-
-/** Reading through one of Vue's proxies takes ten times as long. */
-function unproxied<T extends object>(value: T): T {
-  return (value as { __v_raw?: T }).__v_raw ?? value;
 }

@@ -10,7 +10,7 @@ import { watchPerson } from "../hooks/person.js";
 import { runClock } from "../hooks/seeds.js";
 import { finishTimers } from "../hooks/timers.js";
 import { activeHandle, beforeLoad, loadedWorkflow, onWorkflowShown } from "../hooks/workflow.js";
-import { isEmpty, NetChanges } from "../journal/changes.js";
+import { isEmpty, sumOf } from "../journal/changes.js";
 import { stopAwaiting } from "../journal/late.js";
 import { readCanvas } from "../journal/mirror.js";
 import {
@@ -221,7 +221,7 @@ async function undoFrom(
   const breaks = new UndoBreaks(plan);
   const undone = await holdingRuns(() => undo(undoable.net, { breaks }));
   const { report, in_the_way } = undoable.explain(undone.report);
-  const changes = new NetChanges(undone.made).sum();
+  const changes = sumOf(undone.made);
   if (!isEmpty(changes)) {
     const isWhole = steps.length === record.steps.length && report.kept.length === 0;
     const parts = Array.isArray(which) && report.kept.length === 0 && { steps: which };

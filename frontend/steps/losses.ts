@@ -1,7 +1,7 @@
 // A script may change what it likes in answer to a step, but nothing may be lost that was not shown.
 
 import { sameNode, sameSource } from "../graph/links.js";
-import type { Changes } from "../journal/changes.js";
+import { type Changes, isEmpty } from "../journal/changes.js";
 import { toShow } from "../journal/describe.js";
 import type { CanvasChange, NodeLabel } from "../wire.js";
 import { StepFailure } from "./failure.js";
@@ -13,6 +13,7 @@ export function checkLosses(
   unplanned: Changes,
   isNew: (graph: string, id: number) => boolean,
 ): void {
+  if (isEmpty(unplanned)) return;
   const nodes = unplanned.nodes.filter(({ made, removed }) => removed && !made);
   const made = unplanned.links.flatMap(({ old, new: link }) => (link && !old ? [link] : []));
   const links = unplanned.links.filter(({ old, new: left }) => {

@@ -8,7 +8,7 @@ import { Pacer } from "../hooks/pacer.js";
 import { actCount, dragEnd, isDragging } from "../hooks/person.js";
 import { finishTimers, ownTimeout, sleep } from "../hooks/timers.js";
 import { loadedWorkflow, shownWorkflow } from "../hooks/workflow.js";
-import { type Changes, NetChanges } from "../journal/changes.js";
+import { type Changes, NetChanges, sumOf } from "../journal/changes.js";
 import { settleHandiwork } from "../journal/handiwork.js";
 import { awaitAnswers } from "../journal/late.js";
 import { catchUpSinceRead } from "../journal/mirror.js";
@@ -54,6 +54,7 @@ export class Run {
   /** Rises with each halt and each batch, which ends the batch before. */
   #turn = 0;
   #carefulUntil = -1;
+  #mayShareLook = true;
   #retried: number | undefined;
 
   constructor(id: PlanId, workflow: WorkflowHandle, clock: number) {
@@ -125,6 +126,7 @@ export class Run {
       plan: this.#soFar,
       mayBeOverwritten: actCount() > this.#acts,
       carefulUntil: this.#carefulUntil,
+      mayShareLook: this.#mayShareLook,
       retried: this.#retried,
       isOver: () => this.#pacer.isSliceOver(),
     });
@@ -140,18 +142,20 @@ export class Run {
         this.#record.at = Date.now();
         report(steps.map((step) => step.result));
         // After the answer to the server. Until then, the tab's memory takes the record on unload.
-        ownTimeout(() => saveRecord(this.#id));
+        ownTimeout(() => {
+          saveRecord(this.#id);
+          this.#follower.show(steps.flatMap((step) => step.nodes));
+        });
       }
       showEdits();
-      this.#follower.show(steps.flatMap((step) => step.nodes));
     }
   }
 
   #note(result: Applied, changes: Changes[]): void {
-    const step = { result, changes: new NetChanges(changes).sum() };
+    const step = { result, changes: sumOf(changes) };
     this.#record.steps.push(step);
     awaitAnswers(step.changes, (late) => {
-      step.changes = new NetChanges([step.changes, late]).sum();
+      step.changes = sumOf([step.changes, late]);
       this.#soFar.net.add(late);
       rewriteRecord(this.#id);
     });
@@ -161,6 +165,7 @@ export class Run {
   async #recover(error: unknown, index: number | undefined): Promise<void> {
     if (error instanceof Unblamed) {
       this.#carefulUntil = error.until;
+      this.#mayShareLook = false;
       this.#soFar.net = new NetChanges(changesOf(this.#record.steps));
     } else if (error instanceof NotYet && this.#retried !== index) {
       this.#retried = index;

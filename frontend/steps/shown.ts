@@ -9,11 +9,12 @@ import { type Fact, type FactKey, parseKey } from "../journal/facts.js";
 export class Shown {
   /** The keys of the nodes that come or go. */
   readonly nodes = new Set<string>();
+  /** The same for links. */
+  readonly links = new Set<string>();
   /** The keys of an import's nodes that the step works on. Their shapes are those that were shown. */
   readonly loading = new Set<string>();
   /** Each with the value that it was to get, where a script may give it another. */
   readonly #facts = new Map<string, Fact>();
-  readonly #links = new Set<string>();
   readonly #groups = new Set<string>();
 
   fact({ key }: Vertex, fact: FactKey, value?: Fact): void {
@@ -22,7 +23,7 @@ export class Shown {
 
   /** The link that is in this socket now. */
   link({ graph }: Vertex, { link }: Socket): void {
-    if (link) this.#links.add(keyOf(graphKey(graph), String(link.id)));
+    if (link) this.links.add(keyOf(graphKey(graph), String(link.id)));
   }
 
   group(graph: string, id: number): void {
@@ -32,7 +33,7 @@ export class Shown {
   /** Of what the ops changed, the part that they were not asked to. */
   without({ nodes, links, pieces }: Changes): Changes {
     const isShown = ({ graph, id, old }: LinkChange) =>
-      this.#links.has(keyOf(graph, String(id))) ||
+      this.links.has(keyOf(graph, String(id))) ||
       (!!old && [old.from, old.to].some((end) => this.nodes.has(keyOf(graph, end.id))));
     return {
       nodes: nodes.flatMap((change) => {
@@ -47,8 +48,9 @@ export class Shown {
             ? []
             : [[fact, turn]];
         });
-        const isWhole = !isNew && (change.made || change.removed);
-        return isWhole ? change : { ...change, made: undefined, facts: Object.fromEntries(turns) };
+        if (!isNew && (change.made || change.removed)) return change;
+        if (turns.length === 0) return [];
+        return { ...change, made: undefined, facts: Object.fromEntries(turns) };
       }),
       links: links.filter((change) => !isShown(change)),
       pieces: pieces.filter(({ graph, id }) => !this.#groups.has(keyOf(graph, String(id)))),

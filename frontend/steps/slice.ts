@@ -1,7 +1,8 @@
 // Steps that are applied with no event between them, and what scripts do in answer.
 //
 // After each step the journal looks at what the step reached for. The whole workflow is swept after
-// the last step, and after any that stirs a script as long as that costs little.
+// the last step, and after any that stirs a script as long as that costs little. Steps that only
+// build something new share one look.
 
 import { ownStateOf, saveNode } from "../edit/saved.js";
 import { messageOf } from "../errors.js";
@@ -14,12 +15,13 @@ import { actCount } from "../hooks/person.js";
 import { runClock } from "../hooks/seeds.js";
 import { answersAwaited, sleep, timerMark } from "../hooks/timers.js";
 import { loadCount } from "../hooks/workflow.js";
-import { type Changes, factChanges, isEmpty, NetChanges } from "../journal/changes.js";
+import { type Changes, factChanges, isEmpty, NetChanges, sumOf } from "../journal/changes.js";
 import { toShow } from "../journal/describe.js";
 import { Journal } from "../journal/journal.js";
 import { catchUp, contentsOf, nodeCount } from "../journal/ledger.js";
 import { undo } from "../undo/undo.js";
 import type { CanvasStep } from "../wire.js";
+import { Building } from "./building.js";
 import { checkExpectations, checkOverwrites, type PlanSoFar } from "./expectations.js";
 import { quoted, StepFailure } from "./failure.js";
 import { checkLosses, Loss } from "./losses.js";
@@ -41,6 +43,8 @@ export interface Terms {
   mayBeOverwritten: boolean;
   /** Up to this step, each is swept after, so that a loss has one step to blame. */
   carefulUntil: number;
+  /** Whether steps may share a look. */
+  mayShareLook: boolean;
   /** The step that is being tried again. */
   retried: number | undefined;
   isOver(): boolean;
@@ -55,11 +59,12 @@ interface Made {
   mustSettle: boolean;
 }
 
-/** A loss was found after several steps, which were all taken back. */
+/** Something was amiss after several steps, which were all taken back. */
 export class Unblamed extends Error {
+  /** The last of them, if a sweep has to tell which is to blame. */
   readonly until: number;
 
-  constructor(until: number) {
+  constructor(until = -1) {
     super();
     this.until = until;
   }
@@ -80,6 +85,8 @@ export class Slice {
   #unswept: Done[] = [];
   /** Whether that one has been swept after. */
   #isSwept = false;
+  /** Until its steps have had their look. */
+  #building: Building | undefined;
   #sweep = { cost: 0, ended: 0 };
 
   constructor(terms: Terms) {
@@ -88,6 +95,7 @@ export class Slice {
 
   /** Each step takes effect whole or not at all. */
   apply(steps: Planned[]): Promise<void> {
+    if (this.#terms.mayShareLook) this.#building = Building.atStartOf(steps);
     return this.#journal.during(() =>
       holdingRuns(async (checkNoRun) => {
         for (const [at, planned] of steps.entries()) {
@@ -95,10 +103,10 @@ export class Slice {
           try {
             const made = this.#make(planned, steps[at + 1], current);
             // At each `await` Vue goes over the whole graph.
-            if (made.mustSettle) await this.#settle(planned, current, made);
+            if (made?.mustSettle) await this.#settle(planned, current, made);
             checkNoRun();
-            this.#conclude(current, made);
-            if (made.isLast) return;
+            if (made) this.#conclude(current, made);
+            if (made?.isLast) return;
           } catch (error) {
             throw await this.#takeBack(error);
           }
@@ -116,24 +124,45 @@ export class Slice {
     return current;
   }
 
-  #make(planned: Planned, next: Planned | undefined, { step, changes }: Done): Made {
+  /** Nothing, if the step shares the look after a later one. */
+  #make(planned: Planned, next: Planned | undefined, { step, changes }: Done): Made | undefined {
     const { plan, mayBeOverwritten, carefulUntil, isOver } = this.#terms;
     checkExpectations(planned.expects, plan);
     inBatch(() => {
       for (const op of planned.ops) applyOp(op, step);
     });
-    const direct = this.#journal.glance();
-    changes.push(direct, ...folded(step, direct));
-    // Until the person acts, only a node's own script can have changed it.
-    if (mayBeOverwritten) checkOverwrites(direct, plan);
-
+    this.#building?.add(step, planned.ops);
     const isLast = !next || step.mayGoOn || isOver();
     // A fold remakes its nodes, and would hide what has happened to them.
     const isCareful = planned.index <= carefulUntil || !!next?.ops.some(({ op }) => op === "fold");
-    const unplanned = new NetChanges(step.fold ? [] : [step.shown.without(direct)]);
     const mustSweep = isLast || isCareful;
     const mustSettle = mustSweep || this.#journal.hasStirredScripts || !!planned.adds_only;
+    if (this.#building?.hasMoreSteps && !mustSettle) return undefined;
+
+    const direct = this.#glance();
+    changes.push(direct, ...folded(step, direct));
+    // Until the person acts, only a node's own script can have changed it.
+    if (mayBeOverwritten) checkOverwrites(direct, plan);
+    const unplanned = new NetChanges(step.fold ? [] : [step.shown.without(direct)]);
     return { direct, unplanned, isLast, mustSweep, mustSettle };
+  }
+
+  /** What the step under way has changed. Those that shared this look are given their parts. */
+  #glance(): Changes {
+    const seen = this.#journal.glance();
+    if (!this.#building) return seen;
+    const shares = this.#building.shareOut(seen);
+    const own = shares?.pop();
+    if (!shares || !own) {
+      this.#unswept.at(-1)?.changes.push(seen);
+      throw new StepFailure("step_failed", "A script changed more than the steps showed.");
+    }
+    shares.forEach((share, at) => {
+      this.#unswept[at]?.changes.push(share);
+      this.#terms.plan.net.add(share);
+    });
+    this.#building = undefined;
+    return own;
   }
 
   async #settle(planned: Planned, { step, changes }: Done, made: Made): Promise<void> {
@@ -152,12 +181,13 @@ export class Slice {
   }
 
   #conclude({ step, changes }: Done, { direct, unplanned }: Made): void {
-    changes.push(savedStates(step, changes));
+    if (step.saved.size > 0) changes.push(savedStates(step, changes));
     const isNew = (graph: string, id: number) =>
       direct.links.some((it) => it.graph === graph && it.id === id && !it.old);
-    checkLosses(unplanned.sum(), isNew);
-    for (const check of step.checks) check(isUnchanged(new NetChanges(changes).sum()));
-    step.result.unplanned = toShow(unplanned.sum());
+    const unshown = unplanned.sum();
+    checkLosses(unshown, isNew);
+    for (const check of step.checks) check(isUnchanged(sumOf(changes)));
+    step.result.unplanned = toShow(unshown);
 
     for (const seen of changes) this.#terms.plan.net.add(seen);
     if (this.#isSwept) this.done.push(...this.#unswept.splice(0));
@@ -218,17 +248,18 @@ export class Slice {
     const index = this.#unswept.at(-1)?.step.result.index ?? 0;
     // A script's error may quote a secret that is about to be taken back, or one that returns.
     const failure = error instanceof StepFailure ? error : new Error(quoted(messageOf(error)));
-    if (failure !== error) console.error(`Duddy: step ${index + 1} failed.`, error);
+    const isLoss = error instanceof Loss && this.#isSwept && this.#unswept.length > 1;
+    const unblamed = this.#building ? new Unblamed() : isLoss && new Unblamed(index);
+    if (!unblamed && failure !== error) console.error(`Duddy: step ${index + 1} failed.`, error);
 
-    const isUnblamed = error instanceof Loss && this.#isSwept && this.#unswept.length > 1;
-    const failed = this.#unswept.splice(isUnblamed ? 0 : -1);
+    const failed = this.#unswept.splice(unblamed ? 0 : -1);
     this.done.push(...this.#unswept.splice(0));
     await this.#journal.settle();
     const changes = [...failed.flatMap((it) => it.changes), this.#journal.sweep()];
     const { step } = failed.at(-1) ?? {};
     if (step) changes.push(savedStates(step, changes));
     const { kept } = (await undo(new NetChanges(changes))).report;
-    if (kept.length === 0) return isUnblamed ? new Unblamed(index) : failure;
+    if (kept.length === 0) return unblamed || failure;
     const left = kept.slice(0, 5).map(({ what }) => what);
     const kind = failure instanceof StepFailure ? failure.kind : "step_failed";
     return new StepFailure(
@@ -253,7 +284,7 @@ function folded({ fold }: Step, { nodes }: Changes): Changes[] {
 
 /** The saved forms of the nodes that lost a widget, or whose scripts save something else now. */
 function savedStates(step: Step, seen: Changes[]): Changes {
-  const net = new NetChanges(step.saved.size > 0 ? seen : []);
+  const net = new NetChanges(seen);
   const nodes = [...step.saved].flatMap(([key, { vertex, saved: old }]) => {
     const node = vertexAt(vertex.graph, vertex.id)?.node;
     if (!node) return [];

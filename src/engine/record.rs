@@ -149,6 +149,13 @@ impl Plan {
         }
     }
 
+    /// Its steps land before anybody could read of them, and should not queue behind a long review.
+    pub fn outruns_its_review(&self) -> bool {
+        const MANY_STEPS: usize = 50;
+        let goes_at_once = !self.gated && self.pace == Pace::Instant;
+        goes_at_once && self.step_count() >= MANY_STEPS && !self.state().has_ended()
+    }
+
     pub fn state(&self) -> PlanState {
         self.machine.state()
     }

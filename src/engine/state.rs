@@ -158,8 +158,9 @@ impl State {
 
     /// What a page is told of a plan before it asks.
     pub fn with_review<T>(&self, id: &PlanId, look: impl FnOnce(&Review) -> T) -> Result<T> {
-        match self.history.is_large(id) {
-            true => Ok(look(&self.plan(id)?.outline(Completeness::OnRequest))),
+        let plan = self.plan(id)?;
+        match self.history.is_large(id) || plan.outruns_its_review() {
+            true => Ok(look(&plan.outline(Completeness::OnRequest))),
             false => self.with_details(id, |_, details| look(&details.review)),
         }
     }

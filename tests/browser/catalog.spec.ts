@@ -138,7 +138,7 @@ test.describe("ComfyUI's whole catalog", () => {
         mcp,
         batch.map((type) => create(type, type)),
       );
-      const [changes, nodes] = [shownChanges(tab, plan), await liveNodes(tab)];
+      const [changes, nodes] = [await shownChanges(tab, plan), await liveNodes(tab)];
       expect(nodes.map(({ type }) => type)).toEqual(batch);
       for (const [index, node] of nodes.entries()) {
         const info = await mcp.ok("duddy_node_info", { node_type: node.type });

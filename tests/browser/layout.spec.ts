@@ -87,7 +87,7 @@ async function expectTidy(tab: Tab, mcp: Mcp, name: string, steps: object[]): Pr
   const corners = async () => (await liveNodes(tab)).map(({ area }) => area.slice(0, 2));
   const theirs = await corners();
   const plan = await apply(mcp, steps);
-  const ghosts = shownChanges(tab, plan).filter(
+  const ghosts = (await shownChanges(tab, plan)).filter(
     ({ kind }: { kind: string }) => kind === "add_node",
   );
   expect(await corners()).toEqual([

@@ -110,7 +110,9 @@ test("what needs a part goes with it, and the rest follows", async ({ page, mcp 
   expect(await ended(mcp, { plan_id })).toMatchObject({ state: "done", declined: [1, 3] });
   const later = [step("set_node", { ref: "save", title: "Out" })];
   const { problems } = await mcp.ok("duddy_precheck_plan", { steps: later });
-  expect(problems).toMatchObject([{ kind: "unknown_ref", message: /the person left out/ }]);
+  expect(problems).toMatchObject([
+    { kind: "unknown_ref", message: expect.stringContaining("the person left out") },
+  ]);
 
   await toast.getByText(/Changes 1 value ·/).click();
   await toast.getByRole("button", { name: /^Undo only this: Add VAE Decode/ }).click();

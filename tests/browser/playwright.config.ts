@@ -9,7 +9,7 @@ const LANES = {
   canvas: [
     ...["conformance", "groups", "import", "layout", "precheck", "preview", "property", "run-step"],
     ...["scripted", "secrets", "selection-read", "selection-write", "steps", "sweep", "undo"],
-    "unplanned",
+    ...["building", "unplanned"],
   ],
   review: [
     ...["every-type", "model", "parts", "parts-scripted", "remainder", "reviewing"],

@@ -20,8 +20,8 @@ async function refused(mcp: Mcp, steps: object[]) {
 
 const inputs = async (tab: Tab, id: string) => (await tab.snapshot()).prompt[id].inputs;
 
-const removals = (tab: Tab, plan: { plan_id: string }) =>
-  shownChanges(tab, plan)
+const removals = async (tab: Tab, plan: { plan_id: string }) =>
+  (await shownChanges(tab, plan))
     .filter(({ kind }: { kind: string }) => kind === "remove_link")
     .map(({ link, cause }: { link: { input: string }; cause: string }) => `${link.input} ${cause}`);
 
@@ -86,7 +86,7 @@ test.describe("the wrong value", () => {
 
   test("a number off its step is shown and reported as the page keeps it", async ({ tab, mcp }) => {
     const plan = await apply(mcp, [create("EmptyLatentImage", "node"), set("node", "width", 1027)]);
-    expect(shownChanges(tab, plan).at(-1).new).toBe(1024);
+    expect((await shownChanges(tab, plan)).at(-1).new).toBe(1024);
     expect(JSON.stringify(plan.outputs)).toMatch(/adjusted.*1024/);
     expect((await inputs(tab, plan.refs.node)).width).toBe(1024);
   });
@@ -219,7 +219,7 @@ test.describe("the wrong link", () => {
       connect("a", "node"),
     ]);
     await undone({ tab, mcp }, [connect("b", "node")], async (plan) => {
-      expect(removals(tab, plan)).toEqual(["image replaced"]);
+      expect(await removals(tab, plan)).toEqual(["image replaced"]);
       expect((await inputs(tab, refs.node)).image).toEqual([refs.b, 0]);
     });
   });
@@ -251,7 +251,7 @@ test.describe("the wrong link", () => {
       set("resize", "resize_type", "scale width"),
     ];
     await undone({ tab, mcp }, steps, async (plan) => {
-      expect(removals(tab, plan)).toEqual([
+      expect(await removals(tab, plan)).toEqual([
         "input replaced",
         "image lost",
         "resize_type.match lost",

@@ -1,7 +1,7 @@
 /**
  * Random plans on random graphs: what precheck passes, the page applies as predicted, and undo
- * takes back. Even seeds add the test pack's scripted nodes. Two seeds of ten wait, and random parts
- * are left out, corrected, and undone first.
+ * takes back. Even seeds add the test pack's scripted nodes, and every third begins by building. Two
+ * seeds of ten wait, and random parts are left out, corrected, and undone first.
  * `SEEDS=100-300` tries other seeds. Each seed's graph and plan are in the output folder.
  */
 import { writeFileSync } from "node:fs";
@@ -74,7 +74,8 @@ const ADVICE = /left without a link|next run changes|lose its source|^Nothing th
 
 function dice(seed: number) {
   const isScripted = seed % 2 === 0;
-  return { ...plainDice(seed), isScripted, kinds: isScripted ? SCRIPTED : TYPES };
+  const buildsFirst = seed % 3 === 0;
+  return { ...plainDice(seed), isScripted, buildsFirst, kinds: isScripted ? SCRIPTED : TYPES };
 }
 type Dice = ReturnType<typeof dice>;
 
@@ -145,7 +146,23 @@ function randomSteps(nodes: LiveNode[], random: Dice): object[] {
     () => step("disconnect", { ...node("to_"), to_slot: below(3) }),
     (index: number) => pick(rare)(index),
   ];
-  return some(isScripted ? 200 : 120, (index) => pick(kinds)(index));
+  const start = random.buildsFirst ? buildingSteps(random, made) : [];
+  return [...start, ...some(isScripted ? 200 : 120, (index) => pick(kinds)(index))];
+}
+
+/** New stock nodes that are linked to each other and given values, as a new workflow begins. */
+function buildingSteps({ below, pick, some }: Dice, made: (index: number) => string): object[] {
+  const refs = some(8, (index) => made(1000 + index));
+  const link = () =>
+    step("connect", { from_ref: pick(refs), to_ref: pick(refs), to_slot: below(2) });
+  const value = () => {
+    const [widget, ...values] = pick(VALUES);
+    return step("set_widget", { ref: pick(refs), widget, value: pick(values) });
+  };
+  return [
+    ...refs.map((ref) => create(pick(PICTURES), ref)),
+    ...some(40, () => pick([link, value])()),
+  ];
 }
 
 /** Drops the steps that precheck refuses or doubts, until it has nothing against the rest. */
@@ -323,7 +340,7 @@ async function round(
   );
   const heard = () => tab.frames("progress").at(-1).progress;
   await expect.poll(heard).toMatchObject({ plan_id: plan.plan_id, state: "done" });
-  const [changes, after] = [shownChanges(tab, plan), await liveNodes(tab)];
+  const [changes, after] = [await shownChanges(tab, plan), await liveNodes(tab)];
   writeFileSync(test.info().outputPath(`${seed}.json`), JSON.stringify(changes));
   const { ids, wires, told } = predict(before, changes, made);
   // A fold, and a subgraph that is copied or deleted, move links and nodes without listing each.

@@ -225,6 +225,28 @@ function rarerSteps(): void {
     });
   });
 
+  test("a new node has the size that ComfyUI gives it", async ({ board, page }) => {
+    const types = ["KSampler", "CLIPTextEncode", "LoadImage", "ResizeImageMaskNode", "TestSecret"];
+    const sizes = await page.evaluateHandle(() => {
+      const { LiteGraph } = window;
+      const [{ createNode }, byPlan] = [LiteGraph, {}];
+      LiteGraph.createNode = (type: string) => {
+        const node = createNode.call(LiteGraph, type);
+        byPlan[type] = [...node.size];
+        return node;
+      };
+      return () => {
+        LiteGraph.createNode = createNode;
+        const byHand = (type: string) => [type, [...LiteGraph.createNode(type).size]];
+        return { byPlan, byHand: Object.fromEntries(Object.keys(byPlan).map(byHand)) };
+      };
+    });
+    await board.build(types.map((type) => create(type, type)));
+    const { byPlan, byHand } = await sizes.evaluate((read) => read());
+    expect(Object.keys(byPlan).sort()).toEqual(types.toSorted());
+    expect(byPlan).toEqual(byHand);
+  });
+
   test("a type that the page has not loaded is fetched", async ({ board, page }) => {
     await page.evaluate(() => window.LiteGraph.unregisterNodeType("ImageInvert"));
     await board.roundTrip(CHAIN, (prompt) => {

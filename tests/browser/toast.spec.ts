@@ -272,6 +272,12 @@ test.describe("where plans wait", () => {
 });
 
 test.describe("in auto mode", () => {
+  test("many instant steps go ahead of their review, which then follows", async ({ tab, mcp }) => {
+    await propose(mcp, "Many", times(60, create("ImageInvert")), { pace: "instant" });
+    await expect(toastOf(tab.page)).toContainText("Adds 60 nodes");
+    expect(tab.frames("review").map(({ review }) => review.details)).toEqual(["on_request"]);
+  });
+
   test("a text edit shows only a brief Undo", async ({ tab, mcp }) => {
     const { page } = tab;
     await handmade(page, [{ type: "CLIPTextEncode", values: { text: "a cat" } }]);

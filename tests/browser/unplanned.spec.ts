@@ -216,6 +216,27 @@ test("the canvas is drawn while agents propose without a pause", async ({ board,
   }
 });
 
+test("a change behind a getter of a script's own is seen", async ({ board }) => {
+  await board.build(CHAIN);
+  const wire = (source, id) => {
+    const save = source.graph.getNodeById(id);
+    let prefix = "before";
+    Object.defineProperty(save.widgets[0], "value", {
+      get: () => prefix,
+      set: (value) => {
+        prefix = value;
+      },
+    });
+    source.widgets[0].callback = (width) => {
+      if (width === 128) prefix = "after";
+    };
+  };
+  await board.edit("source", wire, board.ids.save);
+  await board.roundTrip([set("source", "width", 128)], (_, { unplanned }) => {
+    expect(texts(unplanned)).toEqual([expect.stringMatching(/filename_prefix.*before.*after/s)]);
+  });
+});
+
 test("a trace holds every field that is saved of a socket", () => {
   const seen: unknown[] = [];
   eachField(new Proxy({}, { get: (_, name) => name }) as never, (name) => seen.push(name));

@@ -44,14 +44,14 @@ export function setWidget(op: OpOf<"set_widget">, step: Step): void {
   step.journal.watchTargets(vertex);
   const sent = sentValue(node, widget);
   if (isScripted(node)) step.shown.fact(vertex, `widget:${name}`, value);
-  const texts = textsOf(node);
+  const texts = isScripted(node) && textsOf(node);
   settled(() => writeWidget(node, widget, copyJson(value)));
   const written = () => widgetsOf(node).get(name) ?? widget;
   if (op.verbatim && !sameJson(toJson(written().value), value)) written().value = copyJson(value);
 
   // A menu that adds its choice to a text keeps showing its caption.
   const isMenu = widget.type === "combo" && sameJson(toJson(written().value), old);
-  if (isMenu && isScripted(node) && !sameJson(textsOf(node), texts)) {
+  if (isMenu && texts && !sameJson(textsOf(node), texts)) {
     step.result.adjusted.push(`${what} is a menu: the choice went into a text. See \`unplanned\`.`);
     return;
   }

@@ -37,8 +37,13 @@ export async function undo(mcp: Mcp, { plan_id }: { plan_id: string }): Promise<
 }
 
 /** The changes of a plan as the page was given them to show, and after each step's, the unplanned. */
-export function shownChanges(tab: Tab, { plan_id }: { plan_id: string }) {
-  const { review } = tab.frames("review").findLast(({ progress }) => progress.plan_id === plan_id);
+export async function shownChanges(tab: Tab, { plan_id }: { plan_id: string }) {
+  const whole = () =>
+    [...tab.frames("review"), ...tab.frames("details")].findLast(
+      ({ review }) => review.plan_id === plan_id && review.details === "whole",
+    );
+  await expect.poll(whole).toBeDefined();
+  const { review } = whole();
   const unplanned = tab.frames("unplanned").findLast((frame) => frame.plan_id === plan_id);
   const { chosen } = tab.frames("chosen").findLast((frame) => frame.plan_id === plan_id) ?? {};
   const all = [...(chosen ?? review).changes, ...(unplanned?.changes ?? [])];
