@@ -219,7 +219,8 @@ mod tests {
     impl Volume {
         fn open(&self) -> Disk {
             let volume = self.clone();
-            let open = move || Database::builder().create_with_backend(volume.clone());
+            let open =
+                move || Database::builder().set_cache_size(0).create_with_backend(volume.clone());
             Disk::new(open().unwrap(), Box::new(open))
         }
 
@@ -289,7 +290,7 @@ mod tests {
         drop(disk);
         let disk = volume.open();
         volume.0.is_worn.store(true, Ordering::Relaxed);
-        let trouble = disk.get::<String>("long").unwrap_err();
+        let trouble = disk.get::<serde::de::IgnoredAny>("long").unwrap_err();
         assert!(matches!(trouble.downcast_ref(), Some(redb::StorageError::Io(_))), "{trouble}");
     }
 
