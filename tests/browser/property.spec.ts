@@ -70,7 +70,8 @@ const VALUES: Values = [
   ["sampler_name", "heun", "ddim"],
 ];
 /** Warnings about the finished graph, which cast no doubt on the steps. */
-const ADVICE = /left without a link|next run changes|lose its source|^Nothing that feeds/;
+const ADVICE =
+  /left without a link|next run changes|lose its source|also holds|^Nothing that feeds/;
 
 function dice(seed: number) {
   const isScripted = seed % 2 === 0;

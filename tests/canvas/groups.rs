@@ -39,6 +39,17 @@ fn the_summary_lists_members_and_a_query_finds_a_group() {
 }
 
 #[test]
+fn a_new_group_names_the_nodes_that_lie_between_its_own() {
+    let warnings = |node_ids: &str| {
+        let steps = format!("group {{\"title\": \"Ends\", \"node_ids\": {node_ids}}}");
+        let warnings = World::wired().simulate(&steps).warnings;
+        Vec::from_iter(warnings.into_iter().map(|it| it.message))
+    };
+    assert_eq!(warnings("[5, 6]"), [""; 0]);
+    assert_eq!(warnings("[5, 7]"), ["The group `Ends` also holds VAE Decode #6."]);
+}
+
+#[test]
 fn a_group_is_switched_moved_and_deleted_with_its_members() {
     assert_transcript!(
         framed(),

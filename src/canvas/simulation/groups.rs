@@ -1,5 +1,7 @@
 //! `set_group` and `delete_group`, and what a changed layout means for the page.
 
+use std::collections::HashSet;
+
 use super::{Checked, Refused, Search, Simulation};
 use crate::canvas::change::CanvasChange;
 use crate::canvas::draft::{Draft, Key, Layout};
@@ -8,9 +10,11 @@ use crate::canvas::graph::Frame;
 use crate::canvas::layout::sheet::Sheet;
 use crate::canvas::nearest::{nearest, quoted};
 use crate::canvas::op::{Op, Property};
+use crate::canvas::problem::Problem;
 use crate::canvas::problem::ProblemKind::{InvalidStep, UnknownNode};
 
 const MOST_NAMED: usize = 8;
+const WHAT_A_FRAME_HOLDS: &str = "A node is in each frame that lies over its middle.";
 /// Each such step reads a whole graph, however short it is.
 const MOST_LAYOUT_WORK: usize = 2_000_000;
 
@@ -174,7 +178,24 @@ impl Simulation<'_> {
         let strays = Vec::from_iter(strays.map(|node| self.label(before.nodes[node]).to_string()));
         if !strays.is_empty() {
             let message = format!("This changes which groups hold {}.", strays.join(", "));
-            self.warn(InvalidStep, message, "A node is in each frame that lies over its middle.");
+            self.warn(InvalidStep, message, WHAT_A_FRAME_HOLDS);
+        }
+    }
+
+    /// A new frame also holds whatever lies between the nodes that it is drawn around.
+    pub(super) fn warn_of_bystanders(&mut self, step: usize, group: usize, named: &[Key]) {
+        if self.context.as_loading || self.layout_work >= MOST_LAYOUT_WORK {
+            return;
+        }
+        self.layout_work += self.draft.all().count();
+        let named = HashSet::<_>::from_iter(named);
+        let others = self.draft.members(group).into_iter().filter(|key| !named.contains(key));
+        let others = Vec::from_iter(others.take(MOST_NAMED).map(|key| self.label(key).to_string()));
+        if !others.is_empty() {
+            let title = &self.draft.groups[group].frame.title;
+            let message = format!("The group `{title}` also holds {}.", others.join(", "));
+            let hint = format!("{WHAT_A_FRAME_HOLDS} Move the named nodes together first.");
+            self.warnings.push(Problem::new(step, InvalidStep, message).hint(hint));
         }
     }
 }

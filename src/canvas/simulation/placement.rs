@@ -145,8 +145,10 @@ impl Simulation<'_> {
             let around = Rect::around(members.iter().map(|key| self.draft[*key].area));
             let fitted = around.unwrap_or_default().grown(GROUP_PADDING, TITLE_BAR + GROUP_TITLE);
             self.draft.groups[group].frame.area = fitted;
-            if let Some((_, CanvasChange::AddGroup { area, .. })) = &mut self.changes[shown] {
+            if let Some((step, CanvasChange::AddGroup { area, .. })) = &mut self.changes[shown] {
                 *area = fitted;
+                let step = *step;
+                self.warn_of_bystanders(step, group, &members);
             }
         }
     }
