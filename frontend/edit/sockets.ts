@@ -94,6 +94,8 @@ function dress(slot: Slot | undefined, socket: SocketFact, keepsTranslation: boo
     !!socket.localized_name;
   for (const field of SOCKET_FIELDS) {
     if (field === "localized_name" && isTranslated) continue;
-    if (fieldOf(slot, field) !== socket[field]) Reflect.set(slot, field, socket[field]);
+    // Some files spell out an empty field as `null`, which a fact leaves out.
+    const held = fieldOf(slot, field) ?? undefined;
+    if (held !== socket[field]) Reflect.set(slot, field, socket[field]);
   }
 }

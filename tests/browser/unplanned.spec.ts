@@ -78,6 +78,14 @@ test("sockets that a script sorts keep their links, and go back", async ({ board
   );
 });
 
+test("a socket's field that a file spells out as null stays so", async ({ board }) => {
+  await board.build([...CHAIN, create("TestSend", "send")]);
+  await board.edit("send", ({ inputs }) => void Object.assign(inputs[0], { color_off: null }));
+  await board.roundTrip([connect("source", "send")], async () => {
+    expect((await board.state()).nodes[board.ids.send].inputs[0].type).toBe("IMAGE");
+  });
+});
+
 test("state in properties and in a script's own fields goes back", async ({ board }) => {
   await board.build([...CHAIN, create("TestKeeps", "keeps"), connect("source", "keeps")]);
   const properties = { caption: "Hello", loud: "true" };
