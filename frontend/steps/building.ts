@@ -3,7 +3,7 @@
 // One look after the last of them does for all, since each thing that it finds belongs to the step
 // that showed it. If it finds anything else, the steps are taken back and applied with a look each.
 
-import { LiteGraph, type LWidget } from "../comfy.js";
+import { type LGraphNode, LiteGraph, type LWidget } from "../comfy.js";
 import { sameJson, toJson } from "../graph/json.js";
 import { isStock, keyOf } from "../graph/vertex.js";
 import { widgetsOf } from "../graph/widgets.js";
@@ -17,6 +17,8 @@ export class Building {
   readonly #steps: Step[] = [];
   /** Each widget's value as a step has left it. */
   readonly #values = new Map<LWidget, JsonValue | undefined>();
+  /** The rest of each node, as the step that made it has left it. */
+  readonly #looks = new Map<LGraphNode, JsonValue | undefined>();
 
   private constructor(length: number) {
     this.#length = length;
@@ -26,7 +28,7 @@ export class Building {
     const made = new Set<NodeId>();
     const other = steps.findIndex(
       ({ ops, expects, adds_only }) =>
-        adds_only || expects.length > 0 || !ops.every((op) => builds(op, made)),
+        adds_only || expects.length > 0 || !ops.every((op) => builds(op, ops[0], made)),
     );
     const length = other < 0 ? steps.length : other;
     return length > 1 ? new Building(length) : undefined;
@@ -40,7 +42,10 @@ export class Building {
   add(step: Step, ops: Op[]): void {
     this.#steps.push(step);
     const note = (widget?: LWidget) => widget && this.#values.set(widget, toJson(widget.value));
-    for (const node of step.nodes) node.widgets?.forEach(note);
+    for (const node of step.nodes) {
+      this.#looks.set(node, looksOf(node));
+      node.widgets?.forEach(note);
+    }
     for (const op of ops) {
       if (op.op === "set_widget") note(widgetsOf(step.node(op.node).node).get(op.widget));
     }
@@ -68,16 +73,26 @@ export class Building {
       pieces: [],
     }));
     const hasMore = unclaimed.nodes.size + unclaimed.links.size + pieces.length > 0;
-    return lacksOne || hasMore || this.#hasLostValue() ? undefined : shares;
+    return lacksOne || hasMore || this.#wasMeddledWith() ? undefined : shares;
   }
 
-  #hasLostValue(): boolean {
-    return [...this.#values].some(([widget, value]) => !sameJson(toJson(widget.value), value));
+  /** What a script does to a new node would pass for the way that the node was made. */
+  #wasMeddledWith(): boolean {
+    return (
+      [...this.#values].some(([widget, value]) => !sameJson(toJson(widget.value), value)) ||
+      [...this.#looks].some(([node, looks]) => !sameJson(looksOf(node), looks))
+    );
   }
 }
 
-/** Adds a node that `op` makes to `made`. */
-function builds(op: Op, made: Set<NodeId>): boolean {
+/** All that a change is told of, beside widgets and links. A node's size follows from those. */
+function looksOf(node: LGraphNode): JsonValue | undefined {
+  const { title, mode, color, bgcolor, pos, flags, properties } = node;
+  return toJson([title, mode, color, bgcolor, pos[0], pos[1], flags, properties]);
+}
+
+/** `first` is the first op of its step. Adds a node that `op` makes to `made`. */
+function builds(op: Op, first: Op | undefined, made: Set<NodeId>): boolean {
   switch (op.op) {
     case "create": {
       const isFresh = !op.copy_of && !op.saved && !op.definition && !op.node.includes(":");
@@ -93,7 +108,7 @@ function builds(op: Op, made: Set<NodeId>): boolean {
     case "set_widget":
       return made.has(op.node);
     case "set_node":
-      return made.has(op.node) && op.settings.length === 0;
+      return first?.op === "create" && first.node === op.node && op.settings.length === 0;
     default:
       return false;
   }

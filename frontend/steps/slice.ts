@@ -85,7 +85,7 @@ export class Slice {
   #unswept: Done[] = [];
   /** Whether that one has been swept after. */
   #isSwept = false;
-  /** Until its steps have had their look. */
+  /** Until the last of its steps has taken effect. They can only be taken back together. */
   #building: Building | undefined;
   #sweep = { cost: 0, ended: 0 };
 
@@ -105,8 +105,10 @@ export class Slice {
             // At each `await` Vue goes over the whole graph.
             if (made?.mustSettle) await this.#settle(planned, current, made);
             checkNoRun();
-            if (made) this.#conclude(current, made);
-            if (made?.isLast) return;
+            if (!made) continue;
+            this.#conclude(current, made);
+            this.#building = undefined;
+            if (made.isLast) return;
           } catch (error) {
             throw await this.#takeBack(error);
           }
@@ -161,7 +163,6 @@ export class Slice {
       this.#unswept[at]?.changes.push(share);
       this.#terms.plan.net.add(share);
     });
-    this.#building = undefined;
     return own;
   }
 
@@ -249,7 +250,7 @@ export class Slice {
     // A script's error may quote a secret that is about to be taken back, or one that returns.
     const failure = error instanceof StepFailure ? error : new Error(quoted(messageOf(error)));
     const isLoss = error instanceof Loss && this.#isSwept && this.#unswept.length > 1;
-    const unblamed = this.#building ? new Unblamed() : isLoss && new Unblamed(index);
+    const unblamed = isLoss ? new Unblamed(index) : this.#building && new Unblamed();
     if (!unblamed && failure !== error) console.error(`Duddy: step ${index + 1} failed.`, error);
 
     const failed = this.#unswept.splice(unblamed ? 0 : -1);

@@ -7,7 +7,7 @@ import { ended, toast } from "./support/plans.js";
 const STEPS = [...CHAIN, set("source", "width", 128), set("save", "filename_prefix", "fox")];
 
 /** As a pack does that has its say about ComfyUI's own nodes. */
-async function whenLinked(board: Board, act: "set" | "cut" | "add" | "throw", test: () => unknown) {
+async function whenLinked(board: Board, act: string, test: () => unknown) {
   const restore = await board.tab.page.evaluateHandle((act) => {
     const { LiteGraph } = window;
     const { prototype } = LiteGraph.registered_node_types.SaveImage;
@@ -16,6 +16,8 @@ async function whenLinked(board: Board, act: "set" | "cut" | "add" | "throw", te
       if (!isLinked) return;
       const [source, invert] = this.graph.nodes;
       if (act === "set") source.widgets[1].value = 256;
+      if (act === "bypass") invert.mode = 4;
+      if (act === "note") invert.properties.note = "seen";
       if (act === "cut") invert.disconnectInput(0);
       if (act === "add") this.graph.add(LiteGraph.createNode("PreviewImage"));
       if (act === "throw") throw new Error("Boom");
@@ -38,6 +40,8 @@ test("they are applied once", async ({ board }) => {
 
 for (const [act, told] of [
   ["set", /height.*64.*256/s],
+  ["bypass", /mode.*bypassed/],
+  ["note", /properties\.note.*seen/],
   ["add", /Preview Image/],
 ] as const) {
   test(`what a script does meanwhile (${act}) is told`, ({ board }) =>
@@ -61,6 +65,20 @@ for (const act of ["cut", "throw"] as const) {
       expect(await board.nodeCount()).toBe(0);
     }));
 }
+
+test("the last of them goes whole if it fails after the look", async ({ board, page }) => {
+  const restore = await page.evaluateHandle(() => {
+    const { prototype } = window.LiteGraph.registered_node_types.SaveImage;
+    const { onWidgetChanged } = prototype;
+    prototype.onWidgetChanged = (_name, value) => value === "fox" && window.app.queuePrompt(0, 1);
+    return () => Object.assign(prototype, { onWidgetChanged });
+  });
+  const plan = await board.plan(STEPS, { on_failure: "keep" });
+  await restore.evaluate((restore) => void restore());
+  expect(plan).toMatchObject({ state: "failed", failed_step: 6 });
+  expect(await board.inputs("save")).toMatchObject({ filename_prefix: "ComfyUI" });
+  expect(await board.inputs("source")).toMatchObject({ width: 128 });
+});
 
 test("a part of them is undone alone", async ({ board, mcp, tab }) => {
   const preview = [create("PreviewImage", "preview"), connect("source", "preview")];
