@@ -80,12 +80,29 @@ test("the last of them goes whole if it fails after the look", async ({ board, p
   expect(await board.inputs("source")).toMatchObject({ width: 128 });
 });
 
+test("the arrow of a part says how many others go with it", async ({ board, mcp, tab }) => {
+  const plan = await board.build(STEPS);
+  await toast(tab).locator(".duddy-body > details > summary").click();
+  const arrow = (node: string) =>
+    toast(tab).getByRole("button", { name: new RegExp(`^Undo this.*: Add ${node}`) });
+  await arrow("Empty").hover();
+  await expect(arrow("Empty")).toHaveAttribute("title", /^Undo this and 2 parts built on it: /);
+  await arrow("Save Image").focus();
+  await expect(arrow("Save Image")).toHaveAccessibleName(/^Undo this: /);
+  await arrow("Save Image").click();
+  await expect.poll(() => ended(mcp, plan)).toMatchObject({ undone: [2, 4, 6] });
+  await arrow("Empty").focus();
+  await expect(arrow("Empty")).toHaveAccessibleName(/^Undo this and 1 part built on it: /);
+  await arrow("Empty").click();
+  await expect.poll(() => board.nodeCount()).toBe(0);
+});
+
 test("a part of them is undone alone", async ({ board, mcp, tab }) => {
   const preview = [create("PreviewImage", "preview"), connect("source", "preview")];
   const plan = await board.build([...STEPS, ...preview]);
   await toast(tab).locator(".duddy-body > details > summary").click();
   await toast(tab)
-    .getByRole("button", { name: /^Undo only this: Add Save Image/ })
+    .getByRole("button", { name: /^Undo this: Add Save Image/ })
     .click();
   await expect.poll(() => ended(mcp, plan)).toMatchObject({ undone: [2, 4, 6] });
   const { prompt } = await board.state();

@@ -115,7 +115,7 @@ test("what needs a part goes with it, and the rest follows", async ({ page, mcp 
   ]);
 
   await toast.getByText(/Changes 1 value ·/).click();
-  await toast.getByRole("button", { name: /^Undo only this: Add VAE Decode/ }).click();
+  await toast.getByRole("button", { name: /^Undo this: Add VAE Decode/ }).click();
   await expect.poll(() => ended(mcp, { plan_id })).toMatchObject({ undone: [0, 2] });
 });
 
@@ -201,7 +201,7 @@ test("one part is undone, and the rest stays", async ({ tab, page, mcp }) => {
   await buttonOf(page, "Approve").click();
   await ended(mcp, plan);
   await toast.getByText(/Changes 1 value ·/).click();
-  const undoLora = toast.getByRole("button", { name: /^Undo only this: Add Load LoRA/ });
+  const undoLora = toast.getByRole("button", { name: /^Undo this: Add Load LoRA/ });
   await undoLora.click();
   await expect(toast).toContainText("Partly on the canvas");
   expect(await sampling(tab)).toMatchObject({
@@ -215,7 +215,7 @@ test("one part is undone, and the rest stays", async ({ tab, page, mcp }) => {
   await command(page, "Comfy.Undo");
   await expect(undoLora).toBeVisible();
   expect(await sampling(tab)).toMatchObject({ fedBy: "LoraLoader" });
-  await toast.getByRole("button", { name: /^Undo only this.*sampler_name/ }).click();
+  await toast.getByRole("button", { name: /^Undo this.*sampler_name/ }).click();
   await expect(toast.getByText("Undone.").filter({ visible: true })).toHaveCount(1);
   await undoLora.click();
   await expect.poll(() => ended(mcp, plan)).toMatchObject({ state: "rolled_back" });

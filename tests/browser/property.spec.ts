@@ -293,7 +293,7 @@ async function undoAtRandom({ page }: Tab, { below }: Dice): Promise<void> {
   const toast = toastOf(page);
   await toast.locator(".duddy-body > details > summary").click();
   await expect(toast.locator(".duddy-changes").first()).toBeVisible();
-  const buttons = await toast.getByRole("button", { name: /^Undo only this/ }).all();
+  const buttons = await toast.getByRole("button", { name: /^Undo this/ }).all();
   if (buttons.length === 0) return;
   await buttons[below(buttons.length)]?.dispatchEvent("click");
   await expect(toast).toContainText(/taken back|kept/);

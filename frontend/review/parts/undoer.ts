@@ -39,13 +39,21 @@ export class Undoer implements Handling {
     const say = words().parts;
     const undo = iconButton("undo", "", () => this.#undo(part));
     const below = el("p", "duddy-part-note", say.undone);
+    let name = "";
+    // Finding what goes with a part reads the whole plan, so only the row at hand is told it.
+    const label = (isAtHand = undo.matches(":hover, :focus")) => {
+      const others = isAtHand ? this.#goingWith(part).filter((it) => it !== part).length : 0;
+      undo.title = undo.ariaLabel = others > 0 ? say.undoWith(name, others) : say.undo(name);
+    };
+    undo.onpointerenter = undo.onfocus = () => label(true);
     const update = (item: Item) => {
       const { review, progress } = this.#plan;
       const stands = progress.can_undo && progress.state !== "rolled_back" && !this.isOff(item);
       undo.hidden = !stands || !review.parts[part]?.can_undo || itemsOf(this.review).size < 2;
       // Unlike `disabled`, this keeps the keyboard focus while the undo is under way.
       undo.ariaDisabled = String(!this.#mayUndo());
-      undo.title = undo.ariaLabel = say.undo(nameOf(item));
+      name = nameOf(item);
+      label();
       below.hidden = !this.isOff(item);
     };
     return { after: undo, below, update };
@@ -55,16 +63,19 @@ export class Undoer implements Handling {
     return this.#plans.canUndo(this.#plan) && isShown(this.#plan);
   }
 
-  /** With it go the parts that need it, and those that have changed the same things since. */
   #undo(part: number): void {
     if (!this.#mayUndo()) return;
+    this.#plans.undoParts(this.#plan, stepsOf(this.#plan.review.parts, this.#goingWith(part)));
+  }
+
+  /** The part, those that need it, and those that have changed the same things since. */
+  #goingWith(part: number): number[] {
     const { plan_id, parts } = this.#plan.review;
     let going = new Set([part]);
     for (let size = 0; size < going.size; ) {
       size = going.size;
       going = withDependents(parts, partsWith(parts, entangled(plan_id, stepsOf(parts, going))));
     }
-    const undoable = [...going].filter((index) => parts[index]?.can_undo);
-    this.#plans.undoParts(this.#plan, stepsOf(parts, undoable));
+    return [...going].filter((index) => parts[index]?.can_undo && !this.#undone.has(index));
   }
 }

@@ -34,7 +34,8 @@ export const parts: Words["parts"] = {
   folds: { kind: "按类型", group: "按分组" },
   noGroup: "不在分组中",
   leftOut: (n) => `你排除了 ${n} 个部分。`,
-  undo: (part) => `仅撤销此项：${part}`,
+  undo: (part) => `撤销此项：${part}`,
+  undoWith: (part, n) => `撤销此项及依赖它的 ${n} 个部分：${part}`,
   undone: "已撤销。",
   verbs: {
     deleted: "删除",

@@ -37,7 +37,8 @@ export const parts = {
   folds: { kind: "By kind", group: "By group" },
   noGroup: "In no group",
   leftOut: (n: number) => `You left out ${count(n, "part")}.`,
-  undo: (part: string) => `Undo only this: ${part}`,
+  undo: (part: string) => `Undo this: ${part}`,
+  undoWith: (part: string, n: number) => `Undo this and ${count(n, "part")} built on it: ${part}`,
   undone: "Undone.",
   verbs: {
     deleted: "Delete",
