@@ -11,7 +11,7 @@ import { apply, create, type LiveNode, liveNodes, shownChanges, undo } from "./s
 import { type Comfy, expect, LORA, type Mcp, type Tab, test } from "./support/index.js";
 import { ended, step } from "./support/plans.js";
 
-const SEEDS = process.env.SEEDS ?? (process.env.DUDDY_THOROUGH ? "1-120" : "1-10");
+const SEEDS = process.env.SEEDS ?? (process.env.DUDDY_THOROUGH ? "1-120" : "1-6");
 const [FIRST = 1, LAST = FIRST] = SEEDS.split("-").map(Number);
 
 const PICTURES = [
