@@ -129,6 +129,7 @@ export interface LGraphNode {
   graph: LGraph | null;
   pos: Pair;
   size: Pair;
+  _posSize?: Box;
   boundingRect: Box;
   mode: number;
   color?: string | undefined;

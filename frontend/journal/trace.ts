@@ -8,7 +8,7 @@ import { unproxied } from "../graph/json.js";
 import { lookOf } from "../graph/link-look.js";
 import { inputsOf, type LinkIndex, outputsOf } from "../graph/links.js";
 import { eachField } from "../graph/sockets.js";
-import type { Vertex } from "../graph/vertex.js";
+import { isScripted, type Vertex } from "../graph/vertex.js";
 
 export type Trace = readonly unknown[];
 
@@ -69,17 +69,23 @@ function walkNode(vertex: Vertex, node: LGraphNode, links?: LinkIndex): void {
 }
 
 function walkLooks(node: LGraphNode): void {
-  const { pos, size } = node;
   note(node.title);
   note(node.mode);
   note(node.color);
   note(node.bgcolor);
-  note(pos[0]);
-  note(pos[1]);
-  note(size[0]);
-  note(size[1]);
+  walkBox(node);
   walkValue(node.flags);
   walkValue(node.properties);
+}
+
+/** `pos` and `size` are slow proxies of `_posSize`, unless a pack has put its own in their place. */
+function walkBox(node: LGraphNode): void {
+  // This read also brings `_posSize` up to date.
+  note(node.pos[0]);
+  const box = isScripted(node) ? undefined : node._posSize;
+  note(box ? box[1] : node.pos[1]);
+  note(box ? box[2] : node.size[0]);
+  note(box ? box[3] : node.size[1]);
 }
 
 function walkWidget(widget: LWidget): void {

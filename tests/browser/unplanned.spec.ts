@@ -25,6 +25,26 @@ test("changes to other nodes are in the view and the toast", async ({ board, tab
   });
 });
 
+for (const field of ["pos", "size"]) {
+  for (const axis of [0, 1]) {
+    test(`a change to ${field}[${axis}] of a node far away is undone`, async ({ board, page }) => {
+      await board.build(CHAIN);
+      await page.evaluate(
+        ({ ids, field, axis }) => {
+          const [empty, saver] = [ids.source, ids.save].map((id) =>
+            window.app.rootGraph.getNodeById(id),
+          );
+          empty.widgets[0].callback = (width: number) => {
+            if (width === 128) saver[field][axis] += 100;
+          };
+        },
+        { ids: board.ids, field, axis },
+      );
+      await board.roundTrip([set("source", "width", 128)], () => {});
+    });
+  }
+}
+
 test("a change that comes a moment later is the plan's too", async ({ board }) => {
   await board.build(MEDDLER);
   await board.roundTrip([set("meddles", "act", "mute later")], (prompt, { unplanned }) => {
