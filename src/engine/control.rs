@@ -43,7 +43,7 @@ impl Engine {
 
     /// The same for the request that submitted the plan, which does not wait for Approve.
     pub async fn outcome(&self, id: &PlanId, patience: Duration) -> Result<PlanView> {
-        if self.shared.read(|state| state.plan(id).map(Plan::state))? != PlanState::Proposed {
+        if !self.awaits_approval(id)? {
             self.settle(id, patience).await?;
         }
         self.lasting_view(id).await
@@ -57,10 +57,18 @@ impl Engine {
 
     /// What an agent has heard of must survive a crash.
     pub(super) async fn lasting_view(&self, id: &PlanId) -> Result<PlanView> {
+        if self.awaits_approval(id)? {
+            // Its details are read back from history, and should not be in memory twice.
+            self.shared.flush().await.ok();
+        }
         let view = self.plan(id);
         // A full disk must not stop canvas work; a file step will refuse to go on without its record.
         self.shared.flush().await.ok();
         view
+    }
+
+    fn awaits_approval(&self, id: &PlanId) -> Result<bool> {
+        self.shared.read(|state| Ok(state.plan(id)?.state() == PlanState::Proposed))
     }
 
     async fn settle(&self, id: &PlanId, patience: Duration) -> Result<()> {
