@@ -68,7 +68,7 @@ impl Engine {
     }
 
     fn awaits_approval(&self, id: &PlanId) -> Result<bool> {
-        self.shared.read(|state| Ok(state.plan(id)?.state() == PlanState::Proposed))
+        self.shared.read(|state| state.plan(id).map(Plan::awaits_approval))
     }
 
     async fn settle(&self, id: &PlanId, patience: Duration) -> Result<()> {

@@ -160,6 +160,10 @@ impl Plan {
         self.machine.state()
     }
 
+    pub fn awaits_approval(&self) -> bool {
+        self.gated && self.state() == PlanState::Proposed
+    }
+
     pub fn cursor(&self) -> usize {
         self.machine.course().cursor
     }

@@ -14,7 +14,7 @@ use crate::plan::error::Result;
 use crate::plan::id::PlanId;
 use crate::plan::machine::Event;
 use crate::plan::outcome::Failure;
-use crate::plan::review::{PlanState, Waiting};
+use crate::plan::review::Waiting;
 
 /// A sleeping page answers when it wakes.
 const RECOUNT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
@@ -36,7 +36,7 @@ impl Engine {
                     // The policy may have been tightened for this very start.
                     let refusal = details.check_policy(&policy).err();
                     let aborted = refusal.map(|it| Event::Abort { reason: Some(it.message) });
-                    let waited = plan.state() == PlanState::Proposed && plan.gated;
+                    let waited = plan.awaits_approval();
                     let goes_on = waited || plan.restart.is_some();
                     let events =
                         if goes_on { Vec::from_iter(aborted) } else { cut_off(plan, details) };

@@ -8,11 +8,7 @@ use crate::engine::state::State;
 use crate::plan::error::{ErrorKind, Result};
 use crate::plan::id::{PlanId, WorkflowHandle};
 use crate::plan::outcome::Ending;
-use crate::plan::review::{PlanState, Waiting};
-
-fn awaits_approval(plan: &Plan) -> bool {
-    plan.gated && plan.state() == PlanState::Proposed
-}
+use crate::plan::review::Waiting;
 
 impl State {
     /// Whether the page shows the plan's workflow in another tab than the plan's own.
@@ -40,7 +36,7 @@ impl State {
             true => (Some(Waiting::Page), None),
             false => (None, Some(Waiting::Page)),
         };
-        let is_here = |plan: &Plan| awaits_approval(plan) && plan.page.as_ref() == Some(key);
+        let is_here = |plan: &Plan| plan.awaits_approval() && plan.page.as_ref() == Some(key);
         self.update_each(
             |plan| is_here(plan) && plan.control.waiting == was,
             |plan| plan.control.waiting = is,
@@ -57,7 +53,7 @@ impl State {
 
     /// Tells each page of the plans that wait in other tabs for the workflow that it shows.
     pub(in crate::engine) fn tell_whereabouts(&mut self) {
-        let waiting = Vec::from_iter(self.plans().filter(|plan| awaits_approval(plan)));
+        let waiting = Vec::from_iter(self.plans().filter(|plan| plan.awaits_approval()));
         let news = |page: &Page| {
             let twins = waiting.iter().filter(|plan| self.has_twin(page, plan));
             let plans = Vec::from_iter(twins.map(|plan| Elsewhere {
@@ -98,7 +94,7 @@ impl Engine {
     pub(in crate::engine) fn close_workflow(&self, key: &PageKey, workflow: &WorkflowHandle) {
         let place = Some((key.clone(), workflow.clone()));
         let under_way = self.shared.edit(|state| {
-            let is_movable = |plan: &Plan| awaits_approval(plan) && plan.cursor() == 0;
+            let is_movable = |plan: &Plan| plan.awaits_approval() && plan.cursor() == 0;
             state.update_each(
                 |plan| plan.place() == place && is_movable(plan),
                 |plan| plan.control.waiting = Some(Waiting::Workflow),
