@@ -9,6 +9,7 @@ mod create;
 mod expect;
 mod foresight;
 mod groups;
+mod hints;
 mod inputs;
 mod joining;
 mod links;
@@ -35,6 +36,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 pub use self::amended::Amendment;
+use self::hints::{Hint, MOST_HINTS, Search};
 use self::placement::Placement;
 pub use self::undone::correct_for_undo;
 use super::aim::Steering;
@@ -47,12 +49,9 @@ use super::net::{Caused, Net};
 use super::op::{CanvasStep, Op};
 use super::price::PaidNode;
 use super::problem::{Problem, ProblemKind};
-use super::remark::{Remark, Thing};
+use super::remark::Thing;
 use super::specimen::{Moulds, Recipe, Specimens};
 use super::word_diff::WordDiffer;
-
-/// Finding the nearest name reads a whole list, and nobody reads more hints than this.
-const MOST_HINTS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -350,47 +349,6 @@ impl<'a> Simulation<'a> {
     fn problem(&mut self, kind: ProblemKind, message: String, hint: impl Hint<'a>) -> Problem {
         let remark = hint.remark().cloned().map(Box::new);
         Problem { hint: hint.write(self), remark, ..Problem::new(self.step, kind, message) }
-    }
-}
-
-/// The next move for the agent: a sentence, or a [`Search`] that finds one.
-trait Hint<'a> {
-    fn write(self, simulation: &mut Simulation<'a>) -> Option<String>;
-
-    fn remark(&self) -> Option<&Remark> {
-        None
-    }
-}
-
-struct Search<F>(F);
-
-/// For what a person may read too.
-impl<'a, H: Hint<'a>> Hint<'a> for (H, Remark) {
-    fn write(self, simulation: &mut Simulation<'a>) -> Option<String> {
-        self.0.write(simulation)
-    }
-
-    fn remark(&self) -> Option<&Remark> {
-        Some(&self.1)
-    }
-}
-
-impl Hint<'_> for &str {
-    fn write(self, _: &mut Simulation) -> Option<String> {
-        Some(self.to_owned())
-    }
-}
-
-impl Hint<'_> for () {
-    fn write(self, _: &mut Simulation) -> Option<String> {
-        None
-    }
-}
-
-impl<'a, F: FnOnce(&Draft<'a>) -> String> Hint<'a> for Search<F> {
-    fn write(self, simulation: &mut Simulation<'a>) -> Option<String> {
-        simulation.hints_left = simulation.hints_left.checked_sub(1)?;
-        Some(self.0(&simulation.draft))
     }
 }
 
