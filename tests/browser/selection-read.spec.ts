@@ -125,6 +125,8 @@ test("a snapshot follows scripts, and nothing is sent while nothing changes", as
     ],
   });
 
+  // The server may have had that snapshot before the browser has told the test of its frame.
+  await expect.poll(() => snapshots(tab).at(-1)).toContain(linked.snapshot.captured_at);
   const before = snapshots(tab).length;
   const [x, y] = await titleBar(tab, text);
   await page.mouse.move(x, y);
