@@ -50,7 +50,7 @@ function watched(set: typeof setTimeout, repeats: boolean): typeof setTimeout {
     if (typeof callback !== "function" || delay > LONGEST_MS) return set(callback, delay, ...args);
     const origin = new Error();
     const run = () => {
-      if (!repeats) window.clearTimeout(id);
+      if (!repeats) dropTimer(id);
       noteEnd(origin);
       callback(...args);
     };
@@ -63,14 +63,11 @@ function watched(set: typeof setTimeout, repeats: boolean): typeof setTimeout {
 
 window.setTimeout = watched(setTimeout, false);
 window.setInterval = watched(setInterval, true);
-window.clearTimeout = window.clearInterval = (id) => {
-  timers.delete(`timer ${id}`);
-  clearTimeout(id);
-};
+window.clearTimeout = window.clearInterval = dropTimer;
 window.requestAnimationFrame = (callback) => {
   const origin = new Error();
   const run = (time = performance.now()) => {
-    window.cancelAnimationFrame(id);
+    dropFrame(id);
     noteEnd(origin);
     callback(time);
   };
@@ -81,11 +78,19 @@ window.requestAnimationFrame = (callback) => {
   timers.set(`frame ${id}`, { origin, serial: ++serial, due: 0, repeats: false, run });
   return id;
 };
-window.cancelAnimationFrame = (id) => {
+window.cancelAnimationFrame = dropFrame;
+
+// Called directly, since a script may replace what `window` has. A frame left held would stop all others.
+function dropFrame(id: number): void {
   timers.delete(`frame ${id}`);
   heldFrames.delete(id);
   cancelAnimationFrame(id);
-};
+}
+
+function dropTimer(id: number | undefined): void {
+  timers.delete(`timer ${id}`);
+  clearTimeout(id);
+}
 
 /** Nothing is drawn until `releaseFrames`, or this time is over. A frame comes between any two holds. */
 export function holdFrames(milliseconds: number): void {
